@@ -94,6 +94,10 @@ class Told(NamedTuple):
     state: Delivery
     reached: Reached
 
+    @property
+    def counts(self) -> bool:
+        return self.state != Delivery.SUPERSEDED
+
 
 class Recipient(NamedTuple):
     series: int
@@ -138,7 +142,7 @@ def choose_recipient(
     overruled = released_at and orders.changed_at and released_at > orders.changed_at
     if orders.problem and not overruled:
         return None
-    counted = [m for m in told if m.state != Delivery.SUPERSEDED or m.reached != Reached.NO]
+    counted = [m for m in told if m.counts or m.reached != Reached.NO]
     addressed = [
         Recipient(series, orders.after_merges(messages[-1].report.order))
         for series, messages in reversed(_by_series(counted).items())
@@ -241,7 +245,7 @@ def _by_series(told: Sequence[Told]) -> dict[int, list[Told]]:
 
 
 def _latest(told: Sequence[Told]) -> Told | None:
-    return next((m for m in reversed(told) if m.state != Delivery.SUPERSEDED), None)
+    return next((message for message in reversed(told) if message.counts), None)
 
 
 def _has_lost_a_spot(message: Told, spots: Sequence[Spot]) -> bool:

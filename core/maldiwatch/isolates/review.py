@@ -33,8 +33,12 @@ class Policy(NamedTuple):
 
     max_age: timedelta
     require_order: bool
-    has_lis: bool
-    test_lis: bool
+    test_lis: bool | None
+    """Whether its LIS is one for testing. None if it has no LIS."""
+
+    @property
+    def has_lis(self) -> bool:
+        return self.test_lis is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +102,7 @@ def recount(facts: Facts, policy: Policy, now: datetime) -> Verdict:
 
 def _review(facts: Facts, policy: Policy, now: datetime, afresh: bool) -> Verdict:
     afresh = afresh and policy.has_lis
-    told = [m for m in facts.told if m.report.is_for(policy.test_lis if policy.has_lis else None)]
+    told = [m for m in facts.told if m.report.is_for(policy.test_lis)]
     case = _Case(replace(facts, told=told), policy, now)
     models = case.models()
     answers, identified = case.answer(models)
@@ -227,7 +231,7 @@ class _Case:
             facts.tested,
             self.recipient,
             facts.orders,
-            test=self.policy.test_lis,
+            test=bool(self.policy.test_lis),
             afresh=afresh,
         )
 

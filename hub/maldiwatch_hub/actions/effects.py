@@ -3,7 +3,7 @@
 from maldiwatch.isolates.lifecycle import AWAITING_MODEL, REASONS
 from maldiwatch.isolates.reports import Delivery, accepted
 from maldiwatch.store.reporting import outbox
-from maldiwatch.store.reporting.outbox import Outgoing, to_told
+from maldiwatch.store.reporting.outbox import Outgoing
 from maldiwatch.store.spectra import isolates
 from maldiwatch.store.spectra.isolates import Isolate
 from maldiwatch_hub.actions.acting import Act
@@ -24,30 +24,31 @@ def apply_now(act: Act, isolate_id: int, *, afresh: bool = False) -> Isolate:
     return isolates.get_isolate(connection, isolate_id)
 
 
-def for_this_lis(act: Act, isolate: Isolate) -> list[Outgoing]:
-    """Its messages that still count, less those for a test LIS if the site now has a real one."""
-    lis = act.sites.get(isolate.site, DEFAULT_SITE).lis
-    return [
-        message
-        for message in outbox.messages_of(act.connection, isolate.id)
-        if lis and to_told(message).report.is_for(lis.test) and message.state != Delivery.SUPERSEDED
-    ]
+def latest_message(act: Act, isolate: Isolate) -> Outgoing | None:
+    """Its last message that counts with the site's LIS. None if the site has no LIS."""
+    site = act.sites.get(isolate.site, DEFAULT_SITE)
+    messages = outbox.messages_of(act.connection, isolate.id) if site.lis else ()
+    return outbox.latest_of(messages, site.test_lis)
+
+
+def without_lis(site: str) -> str:
+    return f"These settings give {site} no LIS, and without one nothing is sent."
 
 
 def in_words(act: Act, isolate: Isolate) -> str:
     """How the isolate stands with the LIS."""
-    if not act.sites.get(isolate.site, DEFAULT_SITE).lis:
-        return f"These settings give {isolate.site} no LIS, and without one nothing is sent."
-    messages = for_this_lis(act, isolate)
+    lis = act.sites.get(isolate.site, DEFAULT_SITE).lis
+    if not lis:
+        return without_lis(isolate.site)
     if isolate.reason_code == AWAITING_MODEL:
         return (
             "Nothing new is sent until every serving model has scored it. The hub does that, "
             "unless a model is damaged or the original files are missing."
         )
-    if messages and (latest := messages[-1]).state != Delivery.DELIVERED:
+    if (latest := latest_message(act, isolate)) and latest.state != Delivery.DELIVERED:
         fate = {Delivery.PENDING: "is queued for", Delivery.PARKED: "was rejected by"}
         return f"A {latest.kind} {fate.get(latest.state, 'is not being sent to')} the LIS."
-    if accepted([to_told(message) for message in messages]):
+    if accepted(outbox.told_about(act.connection, isolate.id, lis.test)):
         return "Nothing is sent: the LIS has its report already."
     why = REASONS.get(isolate.reason_code)
     return f"Nothing is sent: {why}." if why else "Nothing is sent."

@@ -11,7 +11,7 @@ from maldiwatch.store.spectra import isolates, plates, records
 from maldiwatch.store.spectra.isolates import Isolate, sample_id_of
 from maldiwatch.store.spectra.records import Role, results
 from maldiwatch_hub.actions.acting import Act, state_token
-from maldiwatch_hub.actions.effects import apply_now, for_this_lis, in_words
+from maldiwatch_hub.actions.effects import apply_now, in_words, latest_message
 from maldiwatch_hub.actions.messages import write_afresh
 from maldiwatch_hub.intake.controls import failures_holding, judge_plates, set_hold
 from maldiwatch_hub.reporting.facts import load_spots
@@ -34,10 +34,10 @@ def plate_token(connection: Connection, plate_id: int) -> str:
 def release(act: Act, isolate_id: int) -> str:
     """Report an isolate by today's models, despite its age, plate, lack of order or retraction."""
     before = _look(act, isolate_id, "release")
-    messages = for_this_lis(act, before)
-    if messages and messages[-1].state == Delivery.PARKED:
+    latest = latest_message(act, before)
+    if latest and latest.state == Delivery.PARKED:
         # Putting a rejected message right is no decision to undo a retraction or pass a control.
-        return write_afresh(act, messages[-1])
+        return write_afresh(act, latest)
     if not before.urgent and before.state != State.RETRACTED:
         raise UsageError(f"isolate {isolate_id} is backfill, which is never reported")
     state = advance(State(before.state), Event.RELEASE)

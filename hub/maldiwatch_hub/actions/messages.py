@@ -101,9 +101,7 @@ def _look(act: Act, control_id: str) -> Outgoing:
 
 def _current(act: Act, control_id: str) -> Outgoing:
     message = _look(act, control_id)
-    later = [
-        m for m in outbox.later_than(act.connection, message) if m.state != Delivery.SUPERSEDED
-    ]
+    later = [m for m in outbox.later_than(act.connection, message) if outbox.to_told(m).counts]
     if later:
         raise Refusal("out_of_date", f"message {control_id} was replaced by {later[-1].control_id}")
     if message.state == Delivery.SUPERSEDED:

@@ -18,6 +18,7 @@ from maldiwatch.store.models.registry import Registered, identifier, models, pro
 from maldiwatch.store.reporting.performance import performance
 from maldiwatch.store.spectra.isolates import AWAITING, isolates, wake
 from maldiwatch_hub.actions.acting import Act, state_token
+from maldiwatch_hub.actions.effects import without_lis
 from maldiwatch_hub.reporting.banding import earned_band, store_band
 from maldiwatch_hub.settings import DEFAULT_SITE
 
@@ -141,7 +142,7 @@ def _cautions(act: Act, model: Registered, site: str, band: SiteBand) -> Iterato
             yield "Its training files name no instrument, so its calls wait for this site's labels."
     lis = act.sites.get(site, DEFAULT_SITE).lis
     if lis is None:
-        yield f"These settings give {site} no LIS, and without one nothing is sent."
+        yield without_lis(site)
     elif model.simulated and not lis.test:
         yield "It was trained on simulated data, so it is kept from this LIS."
     if model.organism and all(p.target != SPECIES for p in registry.serving(act.connection, site)):

@@ -12,7 +12,7 @@ from maldiwatch.isolates.review import Facts, Status
 from maldiwatch.store.labels.findings import known_of
 from maldiwatch.store.models import registry
 from maldiwatch.store.models.bands import current_bands
-from maldiwatch.store.reporting.outbox import Outgoing, outbox, to_told
+from maldiwatch.store.reporting.outbox import messages_by_isolate, to_told
 from maldiwatch.store.reporting.site_calls import kept_bands
 from maldiwatch.store.spectra.isolates import Isolate
 from maldiwatch.store.spectra.plates import plates
@@ -35,7 +35,7 @@ _SPOTS = (
 class Batch:
     def __init__(self, connection: Connection, isolates: Sequence[Isolate]) -> None:
         ids = [isolate.id for isolate in isolates]
-        self.messages = _messages(connection, ids)
+        self.messages = messages_by_isolate(connection, ids)
         self._spots = load_spots(connection, ids)
         self._known = known_of(connection, isolates)
         self._cards = registry.load_cards(connection)
@@ -75,12 +75,4 @@ def load_spots(connection: Connection, isolate_ids: Collection[int]) -> Mapping[
     for row in rows:
         columns, made = row._asdict(), {p.model_hash: p for p in predicted[row.id]}
         found[columns.pop("isolate_id")].append(Spot(**columns, predictions=made))
-    return found
-
-
-def _messages(connection: Connection, isolate_ids: Collection[int]) -> Mapping[int, list[Outgoing]]:
-    query = select(outbox).where(outbox.c.isolate_id.in_(isolate_ids)).order_by(outbox.c.id)
-    found = defaultdict(list)
-    for message in connection.execute(query):
-        found[message.isolate_id].append(message)
     return found

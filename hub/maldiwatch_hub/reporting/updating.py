@@ -70,12 +70,7 @@ def recount_isolates(connection: Connection, sites: Sites, stale: Sequence[Isola
 
 
 def _policy(site: SiteSettings) -> Policy:
-    return Policy(
-        max_age=site.max_age,
-        require_order=site.require_order,
-        has_lis=site.lis is not None,
-        test_lis=site.lis is not None and site.lis.test,
-    )
+    return Policy(site.max_age, site.require_order, site.test_lis)
 
 
 def _store_status(connection: Connection, isolate: Isolate, status: Status) -> None:
@@ -115,7 +110,7 @@ def _supersede(
     series: Collection[int],
 ) -> None:
     """A test LIS's report cannot stand in for what the real one is owed."""
-    to_real_lis = site.lis is not None and not site.lis.test
+    to_real_lis = site.test_lis is False
     stale = [
         message.id
         for message in messages

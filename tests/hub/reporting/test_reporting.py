@@ -107,6 +107,17 @@ class TestOneReportAnIsolate:
         assert [message.isolate_id for message in lab.report()] == [1, 3]
         assert lab.held() == [("isolate", 2, "error")]
 
+    def test_a_queued_message_stays_when_news_of_its_isolate_cannot_be_weighed(
+        self, lab, monkeypatch
+    ):
+        lab.shoot("A260001", cro=0.1)
+        lab.report(deliver=False)
+        monkeypatch.setattr(updating, "review", lambda *_, **__: 1 / 0)
+        lab.shoot("A260001", cro=0.9)
+        lab.report()
+        assert lab.held() == [("isolate", 1, "error")]
+        assert [message.attempts for message in lab.rows("outbox")] == [0]
+
     @sqlite_only
     def test_the_audit_trail_has_the_spectrum_the_model_and_its_thresholds(self, lab):
         result = lab.shoot("A260001")

@@ -1,7 +1,8 @@
 """The messages for each site's LIS. One is committed here before it is sent, and kept after."""
 
 import functools
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import (
@@ -93,8 +94,17 @@ def is_catching_up(connection: Connection, site: str) -> bool:
 
 
 def messages_of(connection: Connection, isolate_id: int) -> Sequence[Outgoing]:
-    query = select(outbox).where(outbox.c.isolate_id == isolate_id).order_by(outbox.c.id)
-    return connection.execute(query).all()
+    return messages_by_isolate(connection, [isolate_id])[isolate_id]
+
+
+def messages_by_isolate(
+    connection: Connection, isolate_ids: Collection[int]
+) -> Mapping[int, list[Outgoing]]:
+    query = select(outbox).where(outbox.c.isolate_id.in_(isolate_ids)).order_by(outbox.c.id)
+    found = defaultdict(list)
+    for message in connection.execute(query):
+        found[message.isolate_id].append(message)
+    return found
 
 
 def series_of(message: Outgoing) -> int:
@@ -114,6 +124,14 @@ def later_than(connection: Connection, message: Outgoing) -> list[Outgoing]:
 def told_about(connection: Connection, isolate_id: int, test_lis: bool | None) -> list[Told]:
     told = map(to_told, messages_of(connection, isolate_id))
     return [message for message in told if message.report.is_for(test_lis)]
+
+
+def latest_of(messages: Sequence[Outgoing], test_lis: bool | None) -> Outgoing | None:
+    """The last of an isolate's messages that still counts with this LIS."""
+    for message in reversed(messages):
+        if (told := to_told(message)).counts and told.report.is_for(test_lis):
+            return message
+    return None
 
 
 def to_told(message: Outgoing) -> Told:

@@ -6,11 +6,11 @@ from datetime import datetime
 
 from maldiwatch.broker.results import Prediction
 from maldiwatch.isolates.lifecycle import AWAITING_MODEL, REASONS, State
-from maldiwatch.isolates.reports import Delivery, Told, accepted, perhaps_held
+from maldiwatch.isolates.reports import Delivery, accepted, perhaps_held
 from maldiwatch.labels import SPECIES
 from maldiwatch.store.labels.findings import known_of, labels_of
 from maldiwatch.store.reporting.answers import Answers, answers_of
-from maldiwatch.store.reporting.outbox import messages_of, told_about
+from maldiwatch.store.reporting.outbox import latest_of, messages_of, told_about
 from maldiwatch.store.reporting.site_calls import kept_bands
 from maldiwatch.store.spectra.isolates import Isolate as IsolateRow
 from maldiwatch.store.spectra.isolates import isolates, sample_id_of
@@ -76,6 +76,8 @@ class IsolatePage(Shown):
     """What the LIS and Biotyper call it. Several names are a dispute."""
     results: dict[str, str]
     """The laboratory's own results, by antibiotic or clone."""
+    latest: Message | None
+    """The last message that counts with the site's LIS."""
     messages: list[Message]
     """Newest first."""
     pauses: list[Pause]
@@ -91,12 +93,13 @@ def isolate(visit: Visitor, id: Id) -> IsolatePage:
     labels, sent = labels_of(connection, row), messages_of(connection, id)
     answers, kept = answers_of(connection, [id])[id], kept_bands(connection, [id])[id]
     counted = [p for record in records if not record.set_aside for p in predicted[record.id]]
-    told = told_about(connection, id, visit.settings(row.site).test_lis)
+    test_lis = visit.settings(row.site).test_lis
+    told, latest = told_about(connection, id, test_lis), latest_of(sent, test_lis)
     return IsolatePage(
         isolate=summarise(row),
         in_lis=[Said.model_validate(said) for said in accepted(told)],
         perhaps_in_lis=[Said.model_validate(said) for said in perhaps_held(told)],
-        releasable=_is_releasable(row, told),
+        releasable=_is_releasable(row, latest and latest.state),
         answers=panel.show(answers, _driving_peaks(answers, counted)),
         spots=[describe(record, predicted[record.id], panel, species, kept) for record in records],
         assigned=[r.id for r in records if r.assigned_id and last_assignment(connection, r)],
@@ -104,6 +107,7 @@ def isolate(visit: Visitor, id: Id) -> IsolatePage:
         held_plates=held_plates(visit, records),
         species=species,
         results={target: value for target, value in labels.items() if target != SPECIES},
+        latest=message(latest, row) if latest else None,
         messages=[message(each, row) for each in reversed(sent)],
         pauses=[pause for pause in pauses(visit) if pause.site == row.site],
         history=history(visit, [f"isolate {id}", *(f"result {record.id}" for record in records)]),
@@ -122,14 +126,11 @@ def summarise(row: IsolateRow) -> Isolate:
     )
 
 
-def _is_releasable(row: IsolateRow, told: Sequence[Told]) -> bool:
-    states = [message.state for message in told if message.state != Delivery.SUPERSEDED][-1:]
-    if Delivery.PARKED in states or row.reason_code == AWAITING_MODEL:
+def _is_releasable(row: IsolateRow, latest: Delivery | None) -> bool:
+    if latest == Delivery.PARKED or row.reason_code == AWAITING_MODEL:
         return False
     unreported = row.state == State.UNREPORTED and row.urgent
-    return bool(
-        row.held or unreported or row.state == State.RETRACTED or Delivery.DROPPED in states
-    )
+    return row.held or unreported or row.state == State.RETRACTED or latest == Delivery.DROPPED
 
 
 def _driving_peaks(answers: Answers, counted: Sequence[Prediction]) -> dict[str, list[float]]:

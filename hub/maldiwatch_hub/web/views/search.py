@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from maldiwatch.isolates.reports import Delivery
 from maldiwatch.laboratory.samples import MAX_KEY_LENGTH, fold
-from maldiwatch.store.reporting.outbox import Outgoing, outbox
+from maldiwatch.store.reporting.outbox import Outgoing, latest_of, messages_by_isolate
 from maldiwatch.store.spectra.isolates import isolates
 from maldiwatch.store.spectra.records import Role, results, sample_starts_with
 from maldiwatch_hub.web.access import Visitor
@@ -55,15 +55,14 @@ def search(visit: Visitor, q: Annotated[str, Query(max_length=MAX_KEY_LENGTH)] =
     wanted = isolates.c.id.in_({record.isolate_id for record in records})
     rows = visit.rows(visit.select(isolates).where(wanted | (isolates.c.accession == fold(q))))
     rows.sort(key=lambda row: (row.accession == fold(q), row.first_at), reverse=True)
-    sent = visit.select(outbox).where(outbox.c.isolate_id.in_([row.id for row in rows]))
-    current = sent.where(outbox.c.state != Delivery.SUPERSEDED).order_by(outbox.c.id)
-    latest = {row.isolate_id: row for row in visit.rows(current)}
+    sent = messages_by_isolate(visit.connection, [row.id for row in rows])
+    latest = {row.id: latest_of(sent[row.id], visit.settings(row.site).test_lis) for row in rows}
     lone = [record for record in records if record.isolate_id is None]
     lone.sort(key=lambda record: record.acquired_at, reverse=True)
     return Found(
         q=q.strip(),
         isolates=[
-            FoundIsolate(**vars(summarise(row)), **_delivery(latest.get(row.id))) for row in rows
+            FoundIsolate(**vars(summarise(row)), **_delivery(latest[row.id])) for row in rows
         ],
         spots=list(map(LoneSpot.model_validate, lone)),
         complete=len(records) <= MOST_SPOTS,
