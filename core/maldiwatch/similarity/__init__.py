@@ -1,0 +1,1 @@
+"""How similar isolates are, by their peaks. It has no database."""

@@ -1,0 +1,80 @@
+"""What is kept of a spectrum to compare it with others, and the bytes that it is stored as."""
+
+import struct
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from maldiwatch.errors import Refusal
+from maldiwatch.spectra.alignment.warps import Warp
+from maldiwatch.spectra.processing import Processed
+from maldiwatch.spectra.spectrum import Floats
+from maldiwatch.spectra.steps import SquareRoot
+
+MAX_PEAKS = 140
+"""Of a spectrum. They are stored in 569 bytes."""
+
+FORMAT = 1
+_HEADER = struct.Struct("<Bff")
+"""The format, and the first and last m/z."""
+_PEAK = np.dtype([("place", "<u2"), ("height", "<f2")])
+"""The place runs from the first m/z to the last on a log scale: steps of 35 ppm for proteins."""
+_LAST_PLACE = 65535
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PeakList:
+    mz: Floats
+    """Rising. For a table whose headings are no m/z values, the columns' numbers from 1."""
+    height: Floats
+    """On the detector's scale, with no root taken. The tallest is 1."""
+    binned: bool = False
+    """True for a table's row, whose peaks have been matched with the other rows' already."""
+
+    def __len__(self) -> int:
+        return len(self.mz)
+
+    @classmethod
+    def of(cls, processed: Processed, warp: Warp | None = None) -> Self:
+        """The tallest peaks, moved by the warp onto the instrument's reference if there is one."""
+        peaks = processed.peaks[processed.peaks.intensity > 0]
+        peaks = peaks[np.sort((-peaks.intensity).argsort(kind="stable")[:MAX_PEAKS])]
+        rooted = any(isinstance(step, SquareRoot) for step in processed.processing.steps)
+        height = peaks.intensity**2 if rooted else peaks.intensity
+        return cls(warp.correct(peaks.mz) if warp else peaks.mz, _relative(height))
+
+    @classmethod
+    def of_row(cls, values: ArrayLike, mz: Floats | None = None) -> Self:
+        """A table's row. `mz` has each column's m/z; where any is NaN, the columns are numbered."""
+        height = np.asarray(values, np.float64)
+        if mz is None or np.isnan(mz).any():
+            mz = np.arange(1.0, len(height) + 1)
+        present = np.flatnonzero(height > 0)
+        present = present[mz[present].argsort(kind="stable")]
+        return cls(mz[present], _relative(height[present]), binned=True)
+
+    def to_bytes(self) -> bytes:
+        """Four bytes a peak. A table's row is not stored: its columns would not come back exact."""
+        if self.binned:
+            raise ValueError("only a spectrum's peaks can be stored")
+        first, last = self.mz[[0, -1]] if len(self) else (1.0, 1.0)
+        peaks = np.empty(len(self), _PEAK)
+        span = np.log(last / first) or 1.0
+        peaks["place"] = np.rint(np.log(self.mz / first) / span * _LAST_PLACE)
+        peaks["height"] = self.height
+        return _HEADER.pack(FORMAT, first, last) + peaks.tobytes()
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> Self:
+        version, first, last = _HEADER.unpack_from(stored)
+        if version > FORMAT:
+            raise Refusal("newer_format", "the peaks were stored by a newer maldiwatch: upgrade")
+        peaks = np.frombuffer(stored, _PEAK, offset=_HEADER.size)
+        mz = first * (last / first) ** (peaks["place"] / _LAST_PLACE)
+        return cls(mz, peaks["height"].astype(np.float64))
+
+
+def _relative(height: Floats) -> Floats:
+    return height / height.max() if len(height) else height
