@@ -24,6 +24,8 @@ from maldiwatch_worker.settings import WorkerSettings
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
+    from maldiwatch_hub.clocks import Clocks
+
 Name = Annotated[str, Field(pattern=f"^{NAME.pattern}$")]
 
 
@@ -56,6 +58,12 @@ class Settings(Section):
     @property
     def site_names(self) -> set[str]:
         return {name for names in self._sites_by_section().values() for name in names}
+
+    @property
+    def clocks(self) -> "Clocks":
+        from maldiwatch_hub.clocks import Clocks  # SQLAlchemy is slow to import.
+
+        return Clocks(self.sites)
 
     @model_validator(mode="after")
     def _sites_agree(self) -> Self:

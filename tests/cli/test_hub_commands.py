@@ -141,6 +141,29 @@ def test_results_are_searched_and_exported(run, lab, tmp_path):
     assert (len(cells), cells[2]["sample_id"][:2], cells[0]["label"]) == (8, "'=", "R")
 
 
+def test_commands_tell_time_by_each_sites_clock_and_name_it(run, lab, tmp_path):
+    zones = {"north": "Asia/Tokyo", "south": "America/Lima"}
+    (tmp_path / "maldiwatch.toml").write_text(
+        "\n".join(f'sites.{site}.timezone = "{zone}"' for site, zone in zones.items())
+    )
+    for site, zone in zones.items():
+        lab.configure(site, timezone=zone)
+        lab.shoot("A260001", site=site, acquired_at="2020-01-01T20:00:00+00:00")
+    lab.shoot("A260002", acquired_at="2020-01-01T10:00:00")
+    lab.add("cro", "resistance", promote=zones)
+    table = run("results", "list").stdout
+    assert all(text in table for text in ("02 05:00:00 JST", "01 15:00:00 UTC-05", "10:00:00 JST"))
+    late = run("results", "list", "--since", "2020-01-02", "--json").rows
+    assert [row["acquired_at"] for row in late] == ["2020-01-02T05:00:00+09:00"]
+    run("results", "export", "--until", "2020-01-02", "--out", tmp_path / "early.csv")
+    with (tmp_path / "early.csv").open() as file:
+        times = [row["acquired_at"] for row in csv.DictReader(file)]
+    assert times == ["2020-01-01T15:00:00-05:00", "2020-01-01T10:00:00+09:00"]
+    for command in (("database", "audit"), ("models", "show", "cro")):
+        north, south = (row for row in run(*command).stdout.splitlines() if " promote " in row)
+        assert ("JST" in north, "UTC-05" in south) == (True, True)
+
+
 def test_an_imported_biotyper_report_names_the_species(run, lab, data, tmp_path):
     lab.add("cro", "resistance")
     lab.configure(sample_pattern=(pattern := "(?P<accession>target.)"))

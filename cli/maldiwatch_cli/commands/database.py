@@ -116,8 +116,9 @@ def show_audit(
 ) -> None:
     """Print the audit trail, oldest first."""
     check_site(site, config, home, may_be_new=True)
+    clocks = load_settings(config, home).clocks
     query = select(audit.audit).order_by(audit.audit.c.id).execution_options(yield_per=1000)
     with open_store(config, home).connect() as connection:
         entries = connection.execute(query.filter_by(site=site) if site else query)
-        rows = (entry._asdict() for entry in entries)
+        rows = (clocks.localise(entry._asdict()) for entry in entries)
         print_rows(rows, ("at", "actor", "action", "site", "subject", "reason"), as_json)

@@ -18,6 +18,7 @@ from maldiwatch_cli.installation import is_unmade, load_settings, open_store
 from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.output.printing import print_rows, say
 from maldiwatch_cli.site_names import refuse_misspelt
+from maldiwatch_hub.clocks import Clocks
 
 app = new_app("Add and revoke instruments. [broker] url must have an administrator's account.")
 
@@ -99,9 +100,9 @@ def list_(home: Home = None, config: Config = None, as_json: Json = False) -> No
     if load_settings(config, home).broker:
         with administered(config, home) as broker:
             accounts = Management(broker).instruments()
-    heard = _heard(config, home)
+    heard, clocks = _heard(config, home), load_settings(config, home).clocks
     rows = [
-        {**asdict(sender), "connected": accounts.get(sender), **_health(heard.get(sender))}
+        {**asdict(sender), "connected": accounts.get(sender), **_health(heard.get(sender), clocks)}
         for sender in sorted({*accounts, *heard}, key=astuple)
     ]
     columns = ["site", "instrument", "connected", "state", "heard_at", "backlog", "backfill"]
@@ -115,13 +116,13 @@ def _heard(config: Path | None, home: Path | None) -> dict[Sender, Instrument]:
         return {Sender(i.site, i.instrument): i for i in list_instruments(connection)}
 
 
-def _health(instrument: Instrument | None) -> dict[str, object]:
+def _health(instrument: Instrument | None, clocks: Clocks) -> dict[str, object]:
     if not (instrument and instrument.heard_at and instrument.heartbeat):
         return {"state": "never heard"}
-    beat = instrument.heartbeat
+    beat, heard_at = instrument.heartbeat, clocks.local(instrument.heard_at, instrument.site)
     return {
         "state": "silent" if instrument.silent else "ok" if beat.folder_ok else "no folder",
-        "heard_at": instrument.heard_at.astimezone().isoformat(timespec="seconds"),
+        "heard_at": heard_at.isoformat(timespec="seconds"),
         "clock_offset": instrument.clock_offset,
         **asdict(beat),
     }

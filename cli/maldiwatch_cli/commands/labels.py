@@ -97,8 +97,9 @@ def list_files(
 
     with open_store(config, home).connect() as connection:
         files = latest_files(connection, limit)
+    clocks = load_settings(config, home).clocks
     rows = [
-        {**file._asdict(), "summary": line}
+        {**clocks.localise(file._asdict()), "summary": line}
         if at == 0
         else dict.fromkeys(file._fields, "") | {"summary": line}
         for file in files

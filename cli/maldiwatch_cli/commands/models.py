@@ -109,7 +109,7 @@ def show(name: Name, as_json: Json = False, home: Home = None, config: Config = 
     print()
     # A band changes often, and its versions would crowd out what people decided.
     acts = [entry for entry in history if entry["action"] != "band"]
-    lines = [entry | {"at": f"{entry['at']:%Y-%m-%d %H:%M} UTC"} for entry in acts]
+    lines = list(map(load_settings(config, home).clocks.localise, acts))
     print_rows(lines, ("at", "actor", "action", "site", "reason"), False)
 
 

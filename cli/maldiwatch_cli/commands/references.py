@@ -17,7 +17,7 @@ from maldiwatch.spectra.readers import read_file
 from maldiwatch.store.spectra import references as stored
 from maldiwatch.store.spectra.records import results
 from maldiwatch.store.spectra.references import LAST
-from maldiwatch_cli.installation import check_site, open_store, whoami
+from maldiwatch_cli.installation import check_site, load_settings, open_store, whoami
 from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.output.printing import print_json, print_rows, say
 from maldiwatch_cli.parallel import map_files
@@ -44,7 +44,8 @@ def build(
     instrument: Instrument = LOCAL.instrument,
     last: Annotated[int, typer.Option(min=1, help="How many stored spectra to use.")] = LAST,
     since: Annotated[
-        datetime | None, typer.Option(help="Only stored spectra acquired from this local time on.")
+        datetime | None,
+        typer.Option(help="Only stored spectra acquired from this time at the site."),
     ] = None,
     afresh: Annotated[
         bool,
@@ -64,6 +65,7 @@ def build(
     sender = Sender(site, instrument)
     if paths and (since or last != LAST):
         raise UsageError("--last and --since choose among stored spectra: leave out the paths")
+    since = since and since.replace(tzinfo=load_settings(config, home).clocks.zone(site))
     engine = open_store(config, home)
     with engine.connect() as connection:
         previous = None if afresh else stored.current_reference(connection, sender)
@@ -83,6 +85,7 @@ def build(
 @app.command("list")
 def list_all(as_json: Json = False, home: Home = None, config: Config = None) -> None:
     """List every version of every instrument's reference, oldest first."""
+    clocks = load_settings(config, home).clocks
     with open_store(config, home).connect() as connection:
         versions = stored.list_references(connection)
         current = {(row.site, row.instrument): row.number for row in versions}.values()
@@ -91,7 +94,7 @@ def list_all(as_json: Json = False, home: Home = None, config: Config = None) ->
                 **_summary(
                     Sender(row.site, row.instrument), stored.load_reference(connection, row.id)
                 ),
-                "built_at": row.built_at.isoformat(timespec="seconds"),
+                "built_at": clocks.local(row.built_at, row.site).isoformat(timespec="seconds"),
                 "current": row.number in current,
             }
             for row in versions

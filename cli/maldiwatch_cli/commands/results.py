@@ -24,8 +24,8 @@ from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.output.printing import print_json, print_rows, say
 from maldiwatch_cli.output.traces import print_trace, summary
 from maldiwatch_hub.actions.isolates import isolate_token
+from maldiwatch_hub.clocks import Clocks
 from maldiwatch_hub.reporting import tracing
-from maldiwatch_hub.settings import DEFAULT_SITE
 
 app = new_app("Search, export, trace and re-score results.")
 
@@ -36,7 +36,7 @@ Run = Annotated[str | None, typer.Option(help="Only this run.")]
 OutcomeOption = Annotated[
     Literal["read", "flat", "refuse"] | None, typer.Option(help="Only these.")
 ]
-Since = Annotated[datetime | None, typer.Option(help="Only spectra acquired from this local time.")]
+Since = Annotated[datetime | None, typer.Option(help="Only spectra from this time at their site.")]
 Until = Annotated[datetime | None, typer.Option(help="Only spectra acquired before this time.")]
 
 COLUMNS = (
@@ -67,12 +67,14 @@ def list_results(
 ) -> None:
     """List results, in the order in which they were recorded."""
     check_site(site, config, home)
-    where = _where(sample, since, until, site=site, instrument=instrument, run=run, outcome=outcome)
+    clocks = load_settings(config, home).clocks
+    where = _where(sample, site=site, instrument=instrument, run=run, outcome=outcome)
+    where += clocks.between(results.c.acquired_at, results.c.site, since, until)
     with open_store(config, home).connect() as connection:
         latest = select(results.c.id).where(*where).order_by(results.c.id.desc())
         after = connection.scalar(latest.offset(limit).limit(1)) if limit else None
-        rows = _rows(connection, where, after or 0)
-        print_rows(rows if as_json else map(summary, rows), COLUMNS, as_json)
+        rows = _rows(connection, where, clocks, after or 0)
+        print_rows(rows if as_json else (summary(row, clocks) for row in rows), COLUMNS, as_json)
 
 
 @app.command()
@@ -93,10 +95,12 @@ def export(
     form = out.suffix.lower()
     if form not in (".csv", ".json", ".jsonl"):
         raise UsageError(f"{out}: the name must end in .csv, .json or .jsonl")
-    where = _where(sample, since, until, site=site, instrument=instrument, run=run, outcome=outcome)
+    clocks = load_settings(config, home).clocks
+    where = _where(sample, site=site, instrument=instrument, run=run, outcome=outcome)
+    where += clocks.between(results.c.acquired_at, results.c.site, since, until)
     with open_store(config, home).connect() as connection:
         try:
-            _write(_rows(connection, where), out, form)
+            _write(_rows(connection, where, clocks), out, form)
         except OSError as error:
             raise Refusal("unwritable", f"cannot write {out}: {error.strerror}") from None
 
@@ -119,8 +123,7 @@ def trace(
     settings = load_settings(config, home)
     with open_store(config, home).connect() as connection:
         traces: list[dict[str, Any]] = [
-            tracing.trace(connection, i, settings.sites.get(i.site, DEFAULT_SITE).test_lis)
-            | {"seen": isolate_token(i)}
+            tracing.trace(connection, i, settings.sites) | {"seen": isolate_token(i)}
             for i in tracing.find_isolates(connection, name, site)
         ]
         if recompute:
@@ -158,33 +161,31 @@ def rescore(
         hashes = list(dict.fromkeys(registry.find_model(connection, name).hash for name in models))
         for key in hashes:
             audit.note(connection, whoami(), "rescore", f"model {key}", site=site)
-    where = _where(sample, since, until, site=site, instrument=instrument, run=run)
+    where = _where(sample, site=site, instrument=instrument, run=run)
+    where += settings.clocks.between(results.c.acquired_at, results.c.site, since, until)
     counts: Counter[bool] = Counter()
     for done in rescoring.rescore(engine, hashes, settings.worker.conditions_for, *where):
         counts[done.result is not None and done.result.outcome != "refuse"] += 1
         if as_json and done.result:
             with engine.connect() as connection:
-                print_json(tracing.describe_results(connection, [(done.record, done.result)])[0])
+                spot = done.record, done.result
+                print_json(tracing.describe_results(connection, [spot], settings.clocks)[0])
     job.recount_all(engine, settings.sites)
     say(f"Scored {counts[True]:,} spectra. {counts[False]:,} more have no readable original.")
 
 
-def _where(
-    sample: str | None, since: datetime | None, until: datetime | None, **equal: str | None
-) -> list[ColumnElement[bool]]:
+def _where(sample: str | None, **equal: str | None) -> list[ColumnElement[bool]]:
     where = [results.c[name] == value for name, value in equal.items() if value is not None]
-    where += [sample_starts_with(sample)] if sample else []
-    where += [results.c.acquired_at >= since] if since else []
-    return where + ([results.c.acquired_at < until] if until else [])
+    return where + ([sample_starts_with(sample)] if sample else [])
 
 
 def _rows(
-    connection: Connection, where: list[ColumnElement[bool]], after: int = 0
+    connection: Connection, where: list[ColumnElement[bool]], clocks: Clocks, after: int = 0
 ) -> Iterator[dict[str, Any]]:
     rows = read_results(connection, *where, after=after)
     while page := list(islice(rows, PAGE)):
         answers = answers_of(connection, {record.isolate_id for record, _ in page} - {None})
-        for row in tracing.describe_results(connection, page):
+        for row in tracing.describe_results(connection, page, clocks):
             yield row | {"isolate_answers": tracing.describe_answers(answers[row["isolate_id"]])}
 
 

@@ -12,6 +12,7 @@ from maldiwatch.store.models.trainings import Attempt, Ending, latest_attempts
 from maldiwatch_cli.installation import load_settings, open_store
 from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.output.printing import print_rows, say
+from maldiwatch_hub.clocks import Clocks
 from maldiwatch_trainer.service.trainer import Trainer
 
 app = new_app()
@@ -36,7 +37,7 @@ def trainer(
     settings, engine = load_settings(config, home), open_store(config, home)
     if history:
         with engine.connect() as connection:
-            _show(latest_attempts(connection, HISTORY), as_json)
+            _show(latest_attempts(connection, HISTORY), settings.clocks, as_json)
         return
     service = Trainer(engine, settings.trainer, settings.worker.conditions)
     set_up_logging()
@@ -45,16 +46,17 @@ def trainer(
         run_until_stopped(service.run)
         return
     if attempts := service.work():
-        _show(attempts, as_json)
+        _show(attempts, settings.clocks, as_json)
     for job, why in service.waiting.items():
         say(f"{job}: {why}")
     if any(attempt.outcome in (Ending.FAILED, Ending.REFUSED) for attempt in attempts):
         raise typer.Exit(1)
 
 
-def _show(attempts: Sequence[Attempt], as_json: bool) -> None:
+def _show(attempts: Sequence[Attempt], clocks: Clocks, as_json: bool) -> None:
     rows = [
-        attempt._asdict() | {"started_at": attempt.started_at.isoformat(timespec="seconds")}
+        attempt._asdict()
+        | {"started_at": clocks.local(attempt.started_at, None).isoformat(timespec="seconds")}
         for attempt in attempts
     ]
     print_rows(rows, ("started_at", "job", "outcome", "product", "reason"), as_json)

@@ -50,7 +50,7 @@ def watch(
             f"{' or '.join(sorted(named))}, give that as `site` under [watch]."
         )
     engine = open_store(config, home)
-    ticker = Ticker(engine, as_json)
+    ticker = Ticker(engine, as_json, settings.sites)
     with engine.begin() as connection:
         for file in model or ():
             register_file(connection, file)

@@ -3,6 +3,9 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+
+from maldiwatch.times import time_in_words
 
 
 def print_json(fields: Mapping[str, object]) -> None:
@@ -30,5 +33,7 @@ def printable(value: object) -> str:
     """Text that a terminal shows and does not obey, whatever a file's author put in it."""
     if value is None:
         return "-"
+    if isinstance(value, datetime):
+        return time_in_words(value)
     text = f"{value:.6g}" if isinstance(value, float) else str(value)
     return text if text.isprintable() else repr(text)[1:-1]

@@ -1,7 +1,6 @@
 """Prints results as they come, from a thread of its own: a paused terminal must hold up nothing."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,15 +12,20 @@ from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.isolates.controls import Check
 from maldiwatch.models.calls import probability_in_words
 from maldiwatch.models.ranks import probability_of
+from maldiwatch.store.columns import now
 from maldiwatch.store.models.registry import identifiers
 from maldiwatch.store.reporting.site_calls import as_called
 from maldiwatch.store.spectra.plates import plates
 from maldiwatch.store.spectra.records import results
+from maldiwatch.times import zone_name
 from maldiwatch_cli.output.printing import print_json, printable
+from maldiwatch_hub.clocks import Clocks
+from maldiwatch_hub.settings import Sites
 
 
 class Ticker:
-    def __init__(self, engine: Engine, as_json: bool = False) -> None:
+    def __init__(self, engine: Engine, as_json: bool = False, sites: Sites | None = None) -> None:
+        self._clocks = Clocks(sites or {})
         self._engine, self._as_json = engine, as_json
         self._waiting: SimpleQueue[Callable[[], None]] = SimpleQueue()
 
@@ -32,7 +36,9 @@ class Ticker:
         if self._as_json:
             self._waiting.put(partial(print_json, result.to_dict()))
         else:
-            self.write(printable(_line(result, names, check, held=held)))
+            local = self._clocks.local(now(), result.site)
+            line = _line(result, names, check, held=held)
+            self.write(printable(f"{local:%H:%M:%S} {zone_name(local)}  {line}"))
 
     def write(self, text: str) -> None:
         self._waiting.put(partial(print, text, flush=True))
@@ -63,7 +69,7 @@ def _line(result: Result, names: Mapping[str, str], check: Check | None, *, held
     if held and not check:
         answers = f"held, as a control has failed: {answers}"
     spot, sample = result.spot or "-", result.sample_id or result.path.rpartition("/")[2]
-    return f"{time.strftime('%H:%M:%S')}  {result.instrument}  {spot:<4} {sample:<12} {answers}"
+    return f"{result.instrument}  {spot:<4} {sample:<12} {answers}"
 
 
 def _answers(predictions: Sequence[Prediction], names: Mapping[str, str]) -> Iterator[str]:

@@ -1,20 +1,23 @@
 """Recorded results and their reports, laid out for a terminal."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from maldiwatch_cli.output.printing import print_rows, printable
+from maldiwatch_hub.clocks import Clocks
 
 
-def summary(result: Mapping[str, Any]) -> dict[str, Any]:
+def summary(result: Mapping[str, Any], clocks: Clocks) -> dict[str, Any]:
     """A result as one row of a table."""
+    stated = result["acquired_at"]
     answers = [
         f"{answer['model']}: {answer['label'] or answer['status'].replace('_', ' ')}"
         for answer in result["predictions"]
     ]
     return {
         **result,
-        "acquired": (result["acquired_at"] or "")[:16].replace("T", " ") or None,
+        "acquired": stated and clocks.local(datetime.fromisoformat(stated), result["site"]),
         "instrument": f"{result['site']}.{result['instrument']}",
         "sample_id": result["assigned_id"] or result["sample_id"],
         "answers": result["reason"] or "; ".join(answers) or None,
@@ -53,10 +56,7 @@ def print_trace(trace: Mapping[str, Any]) -> None:
     _section("Computed again", trace.get("recomputed"), ("result_id", "model", "same"))
     labels = [{"target": target, "value": value} for target, value in trace["labels"].items()]
     _section("The laboratory's results", labels, ("target", "value"))
-    audit = [
-        entry["details"] | entry | {"at": f"{entry['at']:%Y-%m-%d %H:%M:%S} UTC"}
-        for entry in trace["audit"]
-    ]
+    audit = [entry["details"] | entry for entry in trace["audit"]]
     _section("Audit trail", audit, ("at", "actor", "action", "before", "after", "reason"))
     for message in trace["messages"]:
         fate = ", ".join(filter(None, (message["state"], message["ack_code"], message["reason"])))

@@ -50,7 +50,7 @@ class SampleSettings(Section):
         None, description="Finds the sample id, as the group `sample`, in a file's path."
     )
     timezone: ZoneInfo | None = Field(
-        None, description="The zone of times that state none, else the server's."
+        None, description="For times that are shown, or state no zone. Else the server's."
     )
     character_set: Annotated[str, AfterValidator(known_set)] = Field(
         UTF_8, description="Of the messages to the LIS, and of those from it that name none."

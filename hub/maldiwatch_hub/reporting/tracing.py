@@ -20,7 +20,9 @@ from maldiwatch.store.reporting.outbox import Outgoing
 from maldiwatch.store.reporting.site_calls import as_called
 from maldiwatch.store.spectra.isolates import Isolate, get_isolate, isolates, sample_id_of
 from maldiwatch.store.spectra.records import Record, read_results, results
+from maldiwatch_hub.clocks import Clocks
 from maldiwatch_hub.lis.identifiers import report_id
+from maldiwatch_hub.settings import DEFAULT_SITE, Sites
 
 
 def find_isolates(connection: Connection, name: str, site: str | None = None) -> Sequence[Isolate]:
@@ -38,13 +40,15 @@ def find_isolates(connection: Connection, name: str, site: str | None = None) ->
     raise UsageError(f"no isolate has a message, report, acquisition or sample called {name!r}")
 
 
-def trace(connection: Connection, isolate: Isolate, test_lis: bool | None = None) -> dict[str, Any]:
-    told = outbox.told_about(connection, isolate.id, test_lis)
+def trace(connection: Connection, isolate: Isolate, sites: Sites | None = None) -> dict[str, Any]:
+    clocks, site = Clocks(sites or {}), (sites or {}).get(isolate.site, DEFAULT_SITE)
+    told = outbox.told_about(connection, isolate.id, site.test_lis)
     messages = outbox.messages_of(connection, isolate.id)
     # A spot that a message rested on may since have been given another sample id.
     ids = {key for message in messages for key in message.content["result_ids"]}
     ids |= set(connection.scalars(select(results.c.id).filter_by(isolate_id=isolate.id)))
     spots = list(read_results(connection, results.c.id.in_(ids)))
+    history = audit.history(connection, f"isolate {isolate.id}")
     return {
         "isolate_id": isolate.id,
         "site": isolate.site,
@@ -54,7 +58,7 @@ def trace(connection: Connection, isolate: Isolate, test_lis: bool | None = None
         "report_id": messages[-1].report_id if messages else report_id(isolate, 0),
         "state": isolate.state,
         "reason": REASONS.get(isolate.reason_code),
-        "results": describe_results(connection, spots),
+        "results": describe_results(connection, spots, clocks),
         "answers": describe_answers(
             answers_of(connection, [isolate.id])[isolate.id],
             isolate_id=isolate.id,
@@ -64,9 +68,10 @@ def trace(connection: Connection, isolate: Isolate, test_lis: bool | None = None
         "models": identifiers(connection),
         "labels": labels_of(connection, isolate),
         "messages": [
-            describe_message(message) | {"hl7": decode(message.body)} for message in messages
+            clocks.localise(describe_message(message)) | {"hl7": decode(message.body)}
+            for message in messages
         ],
-        "audit": [entry._asdict() for entry in audit.history(connection, f"isolate {isolate.id}")],
+        "audit": [clocks.localise(entry._asdict()) for entry in history],
     }
 
 
@@ -75,14 +80,17 @@ def describe_answers(answers: Answers, **about: object) -> list[dict[str, Any]]:
 
 
 def describe_results(
-    connection: Connection, spots: Sequence[tuple[Record, Result]]
+    connection: Connection, spots: Sequence[tuple[Record, Result]], clocks: Clocks
 ) -> list[dict[str, Any]]:
     """Each result message under its site's bands, and what the hub has added to it."""
     called = as_called(connection, [(record.isolate_id, result) for record, result in spots])
-    return [_describe(record, result) for (record, _), result in zip(spots, called, strict=True)]
+    return [
+        _describe(record, result, clocks) for (record, _), result in zip(spots, called, strict=True)
+    ]
 
 
-def _describe(record: Record, result: Result) -> dict[str, Any]:
+def _describe(record: Record, result: Result, clocks: Clocks) -> dict[str, Any]:
+    acquired_at = clocks.local(record.acquired_at, record.site)
     return result.to_dict() | {
         "result_id": record.id,
         "plate_id": record.plate_id,
@@ -91,7 +99,8 @@ def _describe(record: Record, result: Result) -> dict[str, Any]:
         "hold": record.hold,
         "set_aside": record.set_aside,
         "assigned_id": record.assigned_id,
-        "received_at": record.received_at.isoformat(),
+        "acquired_at": record.stated_time and acquired_at.isoformat(),
+        "received_at": clocks.local(record.received_at, record.site).isoformat(),
     }
 
 

@@ -16,6 +16,7 @@ from maldiwatch.store.audit import audit
 from maldiwatch.store.spectra.instruments import instruments
 from maldiwatch.store.spectra.plates import plates
 from maldiwatch.store.spectra.sites import sites_in
+from maldiwatch_hub.clocks import Clocks
 from maldiwatch_hub.settings import DEFAULT_SITE, Sites, SiteSettings
 
 PAGE_LENGTH = 50
@@ -73,6 +74,10 @@ class Visit:
             raise not_found()
         self.require(role, name)
         return name
+
+    @cached_property
+    def clocks(self) -> Clocks:
+        return Clocks(self.configured)
 
     def settings(self, site: str) -> SiteSettings:
         return self.configured.get(site, DEFAULT_SITE)

@@ -7,15 +7,16 @@ from datetime import datetime, tzinfo
 from markupsafe import Markup
 
 from maldiwatch.store.columns import now
+from maldiwatch.times import zone_name
 
 LINKS = {"isolate": "/isolates", "result": "/spots", "plate": "/plates", "model": "/models"}
 
 
 def when(moment: datetime, zone: tzinfo | None) -> Markup:
-    """By the site's clock, with as much of the date as differs from today's."""
+    """By the site's clock and with its zone, and as much of the date as differs from today's."""
     local, today = moment.astimezone(zone), now().astimezone(zone)
     day = f"{local.day} {local:%b}" if local.year == today.year else f"{local.day} {local:%b %Y}"
-    text = f"{'today' if local.date() == today.date() else day} {local:%H:%M}"
+    text = f"{'today' if local.date() == today.date() else day} {local:%H:%M} {zone_name(local)}"
     stamp = local.isoformat(" ", "seconds")
     return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(stamp, text)
 
