@@ -8,13 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from maldiwatch.errors import Refusal
+from maldiwatch.spectra.alignment.landmarks import Pattern
 from maldiwatch.spectra.alignment.warps import Warp
+from maldiwatch.spectra.peaks import Peaks
 from maldiwatch.spectra.processing import Processed
 from maldiwatch.spectra.spectrum import Floats
 from maldiwatch.spectra.steps import SquareRoot
 
 MAX_PEAKS = 140
 """Of a spectrum. They are stored in 569 bytes."""
+HALF_RANK = 30
+"""The peak of this rank counts half as much as the tallest."""
 
 FORMAT = 1
 _HEADER = struct.Struct("<Bff")
@@ -35,6 +39,17 @@ class PeakList:
 
     def __len__(self) -> int:
         return len(self.mz)
+
+    def pattern(self) -> Pattern:
+        """For alignment, whose ranking expects heights whose root has been taken."""
+        return Pattern.of(Peaks(self.mz, np.sqrt(self.height), np.full(len(self), np.inf)))
+
+    def strengths(self) -> Floats:
+        """What each peak counts for. Ranks are the same under any root, gain or export."""
+        rising = np.sort(self.height)
+        ties = rising.searchsorted(self.height), rising.searchsorted(self.height, "right")
+        ranks: Floats = len(self) - (ties[0] + ties[1] - 1) / 2
+        return HALF_RANK / (HALF_RANK + ranks)
 
     @classmethod
     def of(cls, processed: Processed, warp: Warp | None = None) -> Self:

@@ -1,0 +1,171 @@
+"""The similarity of two isolates of one species, from -1 to 1.
+
+It is a cosine, with peaks weighted by how well they tell the species' isolates apart, and with
+most of the species' mean taken away. Two isolates' similarity is the mean over their pairs of
+spots, so one threshold serves however many spots they have.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, diags_array, hstack
+
+from maldiwatch.similarity.columns import Columns
+from maldiwatch.similarity.peak_lists import PeakList
+from maldiwatch.spectra.spectrum import Floats
+
+Spots = Sequence[PeakList]
+Indices = NDArray[np.intp]
+
+RAREST = 1.3
+"""A peak's weight is this, less the share of isolates that have it."""
+CENTRING = 0.7
+"""Without the whole mean, little but noise would be left of a clone that fills the population."""
+MIN_REPLICATED = 3
+"""Isolates with two spots or more, without which no threshold is set."""
+SPREADS = 2.0
+"""How far the threshold is below the usual replicate, in standard deviations."""
+CLEAR_DIFFERENCE = 0.6
+FAINTEST = 0.3
+"""The strength of the 70th peak. Weaker ones come and go between replicates."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A peak that one side has and the other lacks, with the share of each that has it."""
+
+    mz: float
+    first: float
+    second: float
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    columns: Columns
+    mz: Floats
+    """Of each column."""
+    weights: Floats
+    centre: Floats
+    threshold: float | None = None
+    """From here up, isolates are indistinguishable. None if there were too few replicates."""
+    replicated: int = 0
+    """How many isolates' replicates there were to set it by."""
+
+    @classmethod
+    def fit(cls, peak_lists: Spots, isolates: Indices, batches: Indices) -> Self:
+        """`Population.fit` chooses the sample, and numbers each spot's isolate and batch from 0."""
+        columns = Columns.fit(peak_lists)
+        table, mean_of = columns.tabulate(peak_lists), averaging(isolates)
+        shares = ((mean_of @ table.sign()).sum(axis=0) + 0.5) / (mean_of.shape[0] + 1)
+        weights = RAREST - shares
+        centre = CENTRING * (mean_of @ unit_rows(table, weights)).mean(axis=0)
+        metric = cls(columns, _fill(columns.locate(peak_lists), columns), weights, centre)
+        alike = metric._compare_replicates(metric.embed(peak_lists), isolates, batches)
+        return replace(metric, threshold=_threshold(alike), replicated=len(alike))
+
+    def similarities(self, index: Spots, others: Sequence[Spots]) -> Floats:
+        """Of one isolate to each of some others. None of them need be in the population."""
+        isolates = np.repeat(np.arange(len(others)), [len(spots) for spots in others])
+        spots = self.embed([peaks for spots in others for peaks in spots])
+        return self.compare(averaging(isolates) @ spots, index)
+
+    def indistinguishable(self, similarities: Floats) -> NDArray[np.bool_]:
+        return similarities >= (np.inf if self.threshold is None else self.threshold)
+
+    def differences(self, first: Spots, second: Spots) -> list[Difference]:
+        """The peaks that differ between two isolates, or two groups' spots, clearest first."""
+        tables = self.columns.tabulate(first), self.columns.tabulate(second)
+        mz = self.columns.locate([*first, *second])
+        shares = [table.sign().mean(axis=0) for table in tables]
+        strengths = np.maximum(*(table.mean(axis=0) for table in tables))
+        return list_differences(mz, shares[0], shares[1], strengths)
+
+    def embed(self, peak_lists: Spots) -> csr_array:
+        """A row for each spot. To keep it sparse, a last column says how much centre to subtract.
+
+        The mean of some rows stands for those spots together.
+        """
+        rows = unit_rows(self.columns.tabulate(peak_lists), self.weights)
+        lengths = np.sqrt(1 - 2 * (rows @ self.centre) + self.centre @ self.centre)
+        rows = hstack([rows, csr_array(np.ones((len(lengths), 1)))], format="csr")
+        return csr_array(diags_array(1 / lengths) @ rows, dtype=np.float32)
+
+    def expand(self, rows: csr_array) -> NDArray[np.float32]:
+        """Embedded rows as plain vectors, whose products are their similarities."""
+        dense: NDArray[np.float32] = rows.toarray()
+        return dense[:, :-1] - dense[:, -1:] * self.centre.astype(np.float32)
+
+    def compare(self, rows: csr_array, index: Spots) -> Floats:
+        """The similarity of each embedded row to an isolate."""
+        vector = self.expand(self.embed(index)).mean(axis=0)
+        products = rows @ np.append(vector, -vector @ self.centre).astype(np.float32)
+        return np.asarray(products, np.float64).clip(-1, 1)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON takes it, for a model to keep."""
+        arrays = {name: getattr(self, name).tolist() for name in ("mz", "weights", "centre")}
+        limits = {"threshold": self.threshold, "replicated": self.replicated}
+        return self.columns.to_dict() | arrays | limits
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        mz, weights, centre = (np.array(fields[name]) for name in ("mz", "weights", "centre"))
+        columns = Columns.from_dict(fields)
+        return cls(columns, mz, weights, centre, fields["threshold"], fields["replicated"])
+
+    def _compare_replicates(self, rows: csr_array, isolates: Indices, batches: Indices) -> Floats:
+        """Each replicated isolate's similarity to itself: across batches, if enough span them."""
+        within, across = [], []
+        for isolate in np.flatnonzero(np.bincount(isolates) > 1):
+            spots = np.flatnonzero(isolates == isolate)
+            vectors = self.expand(rows[spots])
+            alike = vectors @ vectors.T
+            apart = batches[spots, None] != batches[spots]
+            # A file and its copy are no replicates.
+            distinct = alike < 1 - 1e-4
+            if distinct.any():
+                within.append(alike[distinct].mean())
+            if (distinct & apart).any():
+                across.append(alike[distinct & apart].mean())
+        return np.array(across if len(across) >= MIN_REPLICATED else within, np.float64)
+
+
+def averaging(groups: Indices) -> csr_array:
+    """The matrix that turns rows into the mean of each group's rows."""
+    sizes = np.bincount(groups)
+    entries = (1 / sizes[groups]).astype(np.float32), (groups, np.arange(len(groups)))
+    return csr_array(entries, shape=(len(sizes), len(groups)))
+
+
+def unit_rows(table: csr_array, weights: Floats) -> csr_array:
+    rows = table @ diags_array(weights)
+    lengths = np.sqrt(rows.power(2).sum(axis=1))
+    return csr_array(diags_array(1 / np.where(lengths, lengths, 1)) @ rows)
+
+
+def list_differences(
+    mz: Floats, first: Floats, second: Floats, strengths: Floats
+) -> list[Difference]:
+    gaps = abs(first - second)
+    clear = np.flatnonzero((gaps >= CLEAR_DIFFERENCE) & (strengths >= FAINTEST * gaps))
+    clear = clear[(-gaps * strengths)[clear].argsort(kind="stable")]
+    return [Difference(float(mz[at]), float(first[at]), float(second[at])) for at in clear]
+
+
+def _fill(mz: Floats, columns: Columns) -> Floats:
+    """A column that held no peak stands at its middle."""
+    edges = np.r_[columns.edges[0], columns.edges, columns.edges[-1]]
+    return np.where(np.isnan(mz), (edges[:-1] + edges[1:]) / 2, mz)
+
+
+def _threshold(alike: Floats) -> float | None:
+    """By medians, so that a mixed culture or a wrong sample id among the replicates has no say."""
+    if len(alike) < MIN_REPLICATED:
+        return None
+    distances = np.log(1 - alike)
+    usual = np.median(distances)
+    spread = 1.4826 * np.median(abs(distances - usual))
+    return float(1 - np.exp(usual + SPREADS * spread))
