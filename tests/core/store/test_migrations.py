@@ -15,6 +15,7 @@ from maldiwatch.laboratory.hl7.segments import parse
 from maldiwatch.store import schema
 from maldiwatch.store.admin.backups import back_up, restore
 from maldiwatch.store.database import load_tables, make_engine, open_database, serialise, sqlite_url
+from maldiwatch.store.reporting.outbox import outbox
 from maldiwatch.store.spectra.isolates import get_isolate
 from maldiwatch_hub.actions.isolates import retract
 from maldiwatch_hub.reporting import rescoring, tracing
@@ -115,7 +116,7 @@ def test_an_upgrade_keeps_every_row_and_is_all_or_nothing(lab, database_url, tmp
 
 
 def test_this_release_has_a_stored_database():
-    assert f"{__version__}.sql.xz" in [release.name for release in RELEASES]
+    assert any(release.name.startswith(__version__) for release in RELEASES)
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
@@ -130,7 +131,9 @@ def test_a_released_database_is_opened_whole_and_works_on(release, engine, tmp_p
     restore(file, engine, actor="ada")
     upgraded, lab = Laboratory(open_database(sqlite_url(file))), Laboratory(engine)
     assert {name: len(upgraded.rows(name)) for name in counts} == counts
-    assert all(lab.rows(name) == upgraded.rows(name) for name in counts)
+    with upgraded.engine.begin() as connection:  # After a restore, the LIS may have had it.
+        connection.execute(update(outbox).filter_by(state="pending").values(reached="maybe"))
+    assert [name for name in counts if lab.rows(name) != upgraded.rows(name)] == []
 
     with engine.connect() as connection:
         trace = tracing.trace(connection, get_isolate(connection, 1))

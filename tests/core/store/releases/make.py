@@ -22,6 +22,7 @@ from maldiwatch.store.database import open_database, sqlite_url
 from maldiwatch.store.models import registry
 from maldiwatch.store.reporting import outbox
 from maldiwatch.store.reporting.orders import add_order
+from maldiwatch.store.schema import REVISIONS
 from maldiwatch.store.spectra.references import add_reference
 from maldiwatch_hub.actions import promotions
 from maldiwatch_hub.drift.job import Drift
@@ -56,7 +57,8 @@ def fill(lab):
         lab.record(replace(result, sample_id=None) if number == 2 else result)
     delivered, _ = lab.report(deliver=False)
     with lab.engine.begin() as connection:
-        outbox.change(connection, delivered.id, state="delivered", ack_code="AA", attempts=1)
+        accepted = {"state": "delivered", "reached": "yes", "ack_code": "AA", "attempts": 1}
+        outbox.change(connection, delivered.id, **accepted)
     lab.identify("T3-0000", COLI, ceftriaxone="S")
     lab.report(deliver=False)
     Drift(lab.engine).chart_results()
@@ -66,7 +68,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         fill(Laboratory(open_database(sqlite_url(file := Path(folder, "maldiwatch.db")))))
         dump = "\n".join(sqlite3.connect(file).iterdump())
-    Path(__file__).with_name(f"{__version__}.sql.xz").write_bytes(lzma.compress(dump.encode()))
+    name = f"{__version__}_{REVISIONS[-1]}.sql.xz"
+    Path(__file__).with_name(name).write_bytes(lzma.compress(dump.encode()))
 
 
 if __name__ == "__main__":
