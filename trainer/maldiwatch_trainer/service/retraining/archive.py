@@ -16,11 +16,11 @@ from maldiwatch.isolates.species import narrowest
 from maldiwatch.labels import SPECIES
 from maldiwatch.models.card import MIXTURE_PRESET
 from maldiwatch.models.recipe import load_recipe
-from maldiwatch.store.labels.findings import findings, labels
+from maldiwatch.store.labels.findings import labels
 from maldiwatch.store.labels.training import USABLE, labelled_isolates, newest_isolates
 from maldiwatch.store.models.registry import promotions
 from maldiwatch.store.reporting.answers import answers
-from maldiwatch.store.reporting.orders import orders
+from maldiwatch.store.reporting.patients import patients_of
 from maldiwatch.store.spectra.records import load_envelope, results
 from maldiwatch_trainer.service.retraining.cases import Case, Spot
 from maldiwatch_trainer.service.settings import Target
@@ -45,7 +45,7 @@ def load_cases(connection: Connection, target: Target) -> list[Case]:
     if load_recipe(target.recipe).name != MIXTURE_PRESET:
         query = query.where(~_found_mixed(chosen))
     rows = connection.execute(query.where(USABLE).order_by(chosen.c.id, results.c.id)).all()
-    patients, cases = _patients(connection, chosen), []
+    patients, cases = patients_of(connection, chosen), []
     for _, its_rows in groupby(rows, key=lambda row: row.id):
         first, *_ = shots = list(its_rows)
         specimen = f"specimen {first.site} {first.accession}"
@@ -84,18 +84,3 @@ def _found_mixed(chosen: Subquery) -> Exists:
         promotions.c.model_hash == answers.c.model_hash,
         promotions.c.site == answers.c.site,
     )
-
-
-def _patients(connection: Connection, chosen: Subquery) -> dict[int, str]:
-    """By the bare id, because a table does not say who assigned it. Joining too many is safe."""
-    patients = {}
-    for table in (findings, orders):
-        query = select(chosen.c.id, table.c.patient_id).where(
-            table.c.accession == chosen.c.accession,
-            table.c.site == chosen.c.site,
-            chosen.c.first_at.between(table.c.opens_at, table.c.closes_at),
-            table.c.patient_id != "",
-        )
-        for isolate_id, patient_id in connection.execute(query.order_by(table.c.id)):
-            patients[isolate_id] = patient_id.partition("^")[0].casefold().lstrip("0")
-    return patients
