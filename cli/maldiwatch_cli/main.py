@@ -18,6 +18,7 @@ COMMANDS = {
     "train": "Train and evaluate a model.",
     "evaluate": "Test a model on new labelled data.",
     "score": "Score spectrum files or table rows.",
+    "similar": "Rank isolates by their similarity to one.",
     "watch": "Run everything on one PC, watching a folder.",
     "agent": "Publish an instrument's files to the broker.",
     "worker": "Score spectra from the broker.",

@@ -40,6 +40,11 @@ class PeakList:
     def __len__(self) -> int:
         return len(self.mz)
 
+    @property
+    def content(self) -> bytes:
+        """Equal for copies of one spectrum or row."""
+        return self.mz.tobytes() + self.height.tobytes()
+
     def pattern(self) -> Pattern:
         """For alignment, whose ranking expects heights whose root has been taken."""
         return Pattern.of(Peaks(self.mz, np.sqrt(self.height), np.full(len(self), np.inf)))

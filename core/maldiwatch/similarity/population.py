@@ -52,17 +52,12 @@ class Population:
                 best how much one strain varies, so they set the threshold if there are enough.
         """
         keys = list(range(len(peak_lists)) if isolates is None else isolates)
-        numbers = _number(keys)
-        batch = np.zeros_like(numbers) if batches is None else _number(batches)
-        sample = _sample(numbers)
-        spots = [peak_lists[at] for at in sample]
-        metric = Metric.fit(spots, _number(numbers[sample].tolist()), batch[sample])
-        return cls.of(metric, peak_lists, keys)
+        return cls.of(fit_metric(peak_lists, keys, batches), peak_lists, keys)
 
     @classmethod
     def of(cls, metric: Metric, peak_lists: Spots, isolates: Sequence[Hashable]) -> Self:
         """Under a metric that is fitted already."""
-        starts = range(0, len(peak_lists), CHUNK)
+        starts = range(0, len(peak_lists) or 1, CHUNK)
         spots = vstack([metric.embed(peak_lists[at : at + CHUNK]) for at in starts], format="csr")
         return cls(metric, tuple(dict.fromkeys(isolates)), averaging(_number(isolates)) @ spots)
 
@@ -107,6 +102,17 @@ class Population:
 
     def _places(self, isolates: Iterable[Hashable]) -> Indices:
         return np.array([self._place[isolate] for isolate in isolates], np.intp)
+
+
+def fit_metric(
+    peak_lists: Spots, isolates: Iterable[Hashable], batches: Iterable[Hashable] | None = None
+) -> Metric:
+    """As `Population.fit`, for the metric alone. It reads a sample of at most 2,000 isolates."""
+    numbers = _number(isolates)
+    batch = np.zeros_like(numbers) if batches is None else _number(batches)
+    sample = _sample(numbers)
+    spots = [peak_lists[at] for at in sample]
+    return Metric.fit(spots, _number(numbers[sample].tolist()), batch[sample])
 
 
 def _number(keys: Iterable[Hashable]) -> Indices:

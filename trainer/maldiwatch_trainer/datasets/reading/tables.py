@@ -1,7 +1,6 @@
 """Data sets from feature tables, with their labels in a column or in a table of their own."""
 
 import hashlib
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,13 +12,11 @@ from maldiwatch.laboratory.samples import fold
 from maldiwatch.laboratory.tables.identifiers import LONGEST_CODE
 from maldiwatch.models.card import DIGEST_LENGTH
 from maldiwatch.models.recipe import Recipe
-from maldiwatch.models.rows import column_mz, is_number, locate, read_features, values
+from maldiwatch.models.rows import locate, read_features, values
 from maldiwatch.models.scoring.row_scoring import ID_COLUMNS
 from maldiwatch.spectra.spectrum import Origin
 from maldiwatch.tables import Table
-from maldiwatch.vocabulary.missing import is_missing
 from maldiwatch_trainer.datasets.columns import (
-    describes_row,
     find_column,
     find_result,
     require_column,
@@ -30,6 +27,7 @@ from maldiwatch_trainer.datasets.grouping import Texts, column_clues
 from maldiwatch_trainer.datasets.reading.archive import Archive
 from maldiwatch_trainer.datasets.reading.circumstances import circumstances
 from maldiwatch_trainer.datasets.reading.exports import Export, export_in, labels_by_id
+from maldiwatch_trainer.datasets.reading.feature_columns import find_features
 from maldiwatch_trainer.datasets.reading.joins import join_by_id, join_by_row
 from maldiwatch_trainer.datasets.reading.label_tables import (
     label_headers,
@@ -41,8 +39,6 @@ from maldiwatch_trainer.datasets.sources import FeatureTable
 
 SPARSE = 10
 """Rows with fewer values than this can be equal by chance, without being copies."""
-
-_THOUSANDS = re.compile(r"(?<=\d)[\s,.'](?=\d{3}\b)")
 
 
 def from_table(path: Path, request: Request, recipe: Recipe) -> Dataset:
@@ -119,41 +115,11 @@ def _joined_with(
 
 
 def _feature_columns(table: Table, request: Request) -> list[int]:
-    """The columns of numbers, less those that describe or identify the row."""
     names = table.columns
     unwanted = {require_column(name, names, table.name) for name in request.ignore}
     unwanted |= {find_column(name, names) or "" for name in (request.target, *request.group)}
     unwanted |= {find_column(name, names) or "" for name in request.where}
-    found = [
-        index
-        for index, name in enumerate(names)
-        if name not in unwanted and not describes_row(name) and _measures(table, index)
-    ]
-    # Among columns named by their m/z, one with any other name is not a peak.
-    peaks = np.flatnonzero(~np.isnan(column_mz([names[index] for index in found])))
-    found = [found[at] for at in peaks] if 2 * len(peaks) > len(found) else found
-    if not found:
-        raise Refusal(
-            "no_features",
-            f"{table.name} has no columns of measurements. If it is a table of labels, "
-            "give it as --labels, and the spectra or the feature table as DATA",
-        )
-    return locate(table, [names[index] for index in found])
-
-
-def _measures(table: Table, index: int) -> bool:
-    """Mostly numbers, and not just the rows counted.
-
-    A number that cannot be read, or is missing, is refused later: its column is never dropped.
-    """
-    if not np.isnan(column_mz([table.columns[index]])[0]):
-        return True
-    cells = [row.cells[index] for row in table.rows[:200]]
-    filled = [cell for cell in cells if not is_missing(cell)]
-    if 2 * sum(is_number(_THOUSANDS.sub("", cell)) for cell in filled) <= len(filled):
-        return False
-    counted = len(cells) > 5 and all(cell.isdecimal() for cell in cells)
-    return not (counted and (np.diff([float(cell) for cell in cells]) == 1).all())
+    return find_features(table, unwanted)
 
 
 def _digests(matrix: Matrix) -> Texts:

@@ -1,0 +1,133 @@
+"""`maldiwatch similar`: rank spectra or a table's rows by their similarity to one isolate."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from maldiwatch.errors import Refusal
+from maldiwatch_cli.options import Json, new_app
+from maldiwatch_cli.output.printing import print_rows, say
+
+if TYPE_CHECKING:
+    from maldiwatch.similarity.metric import Metric
+    from maldiwatch.similarity.ranking import Ranking
+    from maldiwatch_cli.peak_files import Entry
+
+SHOWN = "similarity", "sample_id", "path", "scan", "note"
+
+app = new_app()
+
+
+@app.command()
+def main(
+    index: Annotated[
+        Path, typer.Argument(help="One isolate: a spectrum, a folder of its spots, or a table.")
+    ],
+    among: Annotated[
+        list[Path],
+        typer.Option(metavar="DATA", help="A folder of spectra, or a table. May be repeated."),
+    ],
+    as_json: Json = False,
+) -> None:
+    """Rank spectra or table rows by their similarity to one isolate, nearest first."""
+    compare_files(index, among, as_json)
+
+
+def compare_files(index: Path, among: Sequence[Path], as_json: bool) -> None:
+    from maldiwatch.similarity.ranking import rank_by_similarity
+    from maldiwatch_cli.peak_files import (
+        choose_batches,
+        group_replicates,
+        match_columns,
+        read_entries,
+    )
+
+    spots = read_index(index)
+    entries = match_columns(spots, read_entries(among))
+    if not entries:
+        raise Refusal("no_spectra", f"no spectra in {', '.join(map(str, among))}")
+    usable = [entry for entry in entries if entry.peaks]
+    isolates = group_replicates(usable)
+    ranking = rank_by_similarity(
+        [entry.peaks for entry in spots if entry.peaks],
+        [entry.peaks for entry in usable if entry.peaks],
+        isolates,
+        choose_batches(usable, isolates),
+    )
+    lines = sorted(_ranked(usable, ranking), key=lambda line: -line["similarity"])
+    lines += [_line(entry, ranking.metric) for entry in entries if not entry.peaks]
+    print_rows(lines if as_json else map(_for_people, lines), SHOWN, as_json)
+    if usable:
+        say(describe_threshold(ranking.metric, ranking.common))
+    if len(usable) < len(entries):
+        say(f"{len(entries) - len(usable):,} of {len(entries):,} could not be compared.")
+    raise typer.Exit(not usable or any(entry.damaged for entry in entries))
+
+
+def read_index(path: Path) -> list["Entry"]:
+    """The usable spots of the index. There is at least one."""
+    from maldiwatch_cli.peak_files import match_columns, read_entries
+
+    entries = read_entries([path])
+    if not (usable := [entry for entry in entries if entry.peaks]):
+        reason = entries[0].reason if entries else "it holds no spectra"
+        raise Refusal("no_spectra", f"{path} cannot be the index: {reason}")
+    entries = match_columns(usable, entries)
+    for entry in entries:
+        if entry.reason:
+            say(f"Left out of the index: {entry.origin.path} [{entry.origin.scan}]: {entry.reason}")
+    if len(ids := {entry.origin.sample_id for entry in usable} - {None}) > 1:
+        say(f"Warning: the index has {len(ids)} sample ids, and is taken as one isolate.")
+    return [entry for entry in entries if entry.peaks]
+
+
+def describe_threshold(metric: "Metric", common: tuple[int, int] | None) -> str:
+    from maldiwatch.similarity.metric import MIN_REPLICATED
+
+    if common is None:
+        cause = (
+            f"that takes replicates of {MIN_REPLICATED} isolates of the index's species, and "
+            f"there are those of {metric.replicated}"
+            if metric.replicated < MIN_REPLICATED
+            else "the replicates differ too much to set a threshold"
+        )
+        return f"No other isolate is called indistinguishable: {cause}."
+    return (
+        f"Indistinguishable by MALDI-TOF: {common[0]:,} of the {common[1]:,} other isolates of the "
+        f"index's species (similarity {metric.threshold:.3f} or more, set by the replicates of "
+        f"{metric.replicated:,} isolates).\nThat is a reason to type isolates, never proof."
+    )
+
+
+def _ranked(entries: Sequence["Entry"], ranking: "Ranking") -> Iterator[dict[str, Any]]:
+    for at, entry in enumerate(entries):
+        yield _line(entry, ranking.metric) | {
+            "similarity": round(float(ranking.similarity[at]), 6),
+            "indistinguishable": bool(ranking.indistinguishable[at]),
+            "same_species": bool(ranking.same_species[at]),
+            "index": bool(ranking.is_index[at]),
+        }
+
+
+def _line(entry: "Entry", metric: "Metric") -> dict[str, Any]:
+    return {
+        "path": entry.origin.path,
+        "scan": entry.origin.scan,
+        "sample_id": entry.origin.sample_id,
+        "similarity": None,
+        "indistinguishable": False,
+        "same_species": None,
+        "index": False,
+        "threshold": metric.threshold and round(metric.threshold, 6),
+        "reason": entry.reason,
+    }
+
+
+def _for_people(line: dict[str, Any]) -> dict[str, Any]:
+    if not line["same_species"]:
+        return line | {"similarity": None, "note": line["reason"] or "another species"}
+    called = "indistinguishable" if line["indistinguishable"] else ""
+    note = "the index" if line["index"] else called
+    return line | {"similarity": f"{line['similarity']:.3f}", "note": note}
