@@ -8,6 +8,8 @@ from maldiwatch.broker.messages import Handler
 from maldiwatch.broker.topology import ARCHIVE, HEALTH, RECORD, Lane
 from maldiwatch.laboratory.settings import LabelSettings
 from maldiwatch.runtime.service import Loop
+from maldiwatch_hub.collection.collecting import Collecting
+from maldiwatch_hub.collection.filling import Filling
 from maldiwatch_hub.drift.job import Drift
 from maldiwatch_hub.intake.heartbeats import Health
 from maldiwatch_hub.intake.recording import Intake
@@ -42,6 +44,8 @@ class Hub:
             self.listeners.run,
             Folders(engine, sites, labels).run,
             Drift(engine).run,
+            Filling(engine).run,
+            Collecting(engine).run,
             self.faults.run,
             Watchdog(engine, sites).run,
         )

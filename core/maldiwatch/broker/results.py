@@ -68,6 +68,8 @@ class Result:
     reference: str | None = None
     """The instrument reference that the spectrum was aligned against."""
     quality: Mapping[str, float | None] = field(default_factory=dict)
+    peak_list: str | None = field(default=None, repr=False, compare=False)
+    """A good spectrum's aligned peaks: the bytes of a `PeakList`, in base64."""
     predictions: Sequence[Prediction] = ()
     backfill: bool = False
     written_at: float | None = None
@@ -79,7 +81,10 @@ class Result:
     software: str = __version__
 
     def to_dict(self) -> dict[str, Any]:
-        return {**vars(self), "predictions": [vars(p) for p in self.predictions]}
+        """As it is printed, which is without the peak list."""
+        fields = {**vars(self), "predictions": [vars(p) for p in self.predictions]}
+        del fields["peak_list"]
+        return fields
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
@@ -93,7 +98,8 @@ class Result:
 
 def encode_results(results: Sequence[Result]) -> bytes:
     """The body of the message that carries every scan of one acquisition."""
-    body = {"format": FORMAT, "results": [result.to_dict() for result in results]}
+    whole = [result.to_dict() | {"peak_list": result.peak_list} for result in results]
+    body = {"format": FORMAT, "results": whole}
     return json.dumps(body, allow_nan=False, separators=(",", ":")).encode()
 
 

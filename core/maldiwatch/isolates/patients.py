@@ -75,6 +75,11 @@ def read_orders(history: Sequence[Received]) -> Orders:
     )
 
 
+def patient_key(patient_id: str) -> str:
+    """Equal for the ways in which a LIS and a spreadsheet write one id."""
+    return patient_id.partition("^")[0].casefold().lstrip("0")
+
+
 def _in_sequence(history: Sequence[Received]) -> list[Received]:
     """A cancellation that came after its order follows it, though a clock may date it earlier."""
 

@@ -13,6 +13,7 @@ from maldiwatch.store.columns import now, storable
 from maldiwatch.store.database import insert_new, serialise
 from maldiwatch.store.spectra import records
 from maldiwatch.store.spectra.isolates import isolates, wake
+from maldiwatch.store.spectra.peak_lists import add_peak_lists
 from maldiwatch.store.spectra.records import Record, originals, predictions, results
 from maldiwatch_hub.intake import placement, renaming
 from maldiwatch_hub.intake.arrivals import acquisition_time, results_in
@@ -94,9 +95,11 @@ def _record_new(connection: Connection, site: SiteSettings, new: Sequence[Result
         row["plate_id"] = plate_id
     numbered = insert(results).returning(*results.c["acquisition", "scan", "id"])
     ids = {(row.acquisition, row.scan): row.id for row in connection.execute(numbered, rows)}
-    _add_predictions(connection, [(ids[result.id, result.scan], result) for result in new])
+    scored = [(ids[result.id, result.scan], result) for result in new]
+    _add_predictions(connection, scored)
+    add_peak_lists(connection, scored)
     placement.announce(connection, site, rows)
-    renaming.follow_twins(connection, site, [(ids[r.id, r.scan], r) for r in new])
+    renaming.follow_twins(connection, site, scored)
     for result in new:
         if result.renamed_from:
             renaming.retrace(connection, site, ids[result.id, result.scan], result)

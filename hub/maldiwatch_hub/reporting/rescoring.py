@@ -15,6 +15,7 @@ from maldiwatch.senders import Sender
 from maldiwatch.store.database import insert_new, serialise
 from maldiwatch.store.models import registry
 from maldiwatch.store.spectra import isolates, records
+from maldiwatch.store.spectra.peak_lists import add_peak_lists
 from maldiwatch.store.spectra.records import Record, predictions, results
 from maldiwatch.store.spectra.references import load_reference
 from maldiwatch.vocabulary.groups import includes
@@ -122,10 +123,11 @@ def _store(connection: Connection, done: Sequence[Rescored]) -> None:
     ]
     insert_new(connection, predictions, rows)
     for item in done:
-        if item.record.outcome == "refuse" and item.result:
+        if item.record.outcome == "refuse" and item.result and item.record.id in isolate_of:
             # A later version may read what an earlier one refused.
             read = {name: getattr(item.result, name) for name in _OF_THE_SPECTRUM}
             records.change(connection, item.record.id, **read)
+            add_peak_lists(connection, [(item.record.id, item.result)])
     theirs = isolates.isolates.c.id.in_({isolate_of[row["result_id"]] for row in rows})
     isolates.wake(connection, theirs, isolates.AWAITING)
     isolates.mark_for_recount(connection, theirs)

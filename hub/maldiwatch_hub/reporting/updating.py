@@ -21,7 +21,7 @@ from maldiwatch.store.reporting import outbox
 from maldiwatch.store.reporting.answers import replace_answers
 from maldiwatch.store.reporting.orders import orders_of
 from maldiwatch.store.reporting.outbox import Outgoing
-from maldiwatch.store.spectra import isolates, records
+from maldiwatch.store.spectra import collection, isolates, records
 from maldiwatch.store.spectra.isolates import Isolate
 from maldiwatch.store.spectra.records import results
 from maldiwatch_hub.lis.hl7.outbound import compose
@@ -97,7 +97,9 @@ def _store_answers(connection: Connection, verdicts: Sequence[tuple[Isolate, Ver
         for _, verdict in verdicts
         for spot, reason_code in verdict.selection.set_aside.items()
     }
-    theirs = results.c.isolate_id.in_([isolate.id for isolate, _ in verdicts])
+    ids = [isolate.id for isolate, _ in verdicts]
+    collection.mark_stale(connection, isolates.isolates.c.id.in_(ids))
+    theirs = results.c.isolate_id.in_(ids)
     for spot in connection.execute(select(*results.c["id", "set_aside"]).where(theirs)).all():
         if spot.set_aside != set_aside.get(spot.id):
             records.change(connection, spot.id, set_aside=set_aside.get(spot.id))

@@ -1,5 +1,6 @@
 """From an acquisition's bytes to every model's answer. Bad input is a result, not an error."""
 
+import base64
 import contextlib
 import hashlib
 import time
@@ -17,7 +18,9 @@ from maldiwatch.models.model import Model
 from maldiwatch.models.scoring.answering import FLAT, Case, answer
 from maldiwatch.models.views import Sight, View
 from maldiwatch.senders import LOCAL, Sender
+from maldiwatch.similarity.peak_lists import PeakList
 from maldiwatch.spectra.alignment.landmarks import Landmarks
+from maldiwatch.spectra.alignment.warps import Warp
 from maldiwatch.spectra.features import Features
 from maldiwatch.spectra.processing import PROTEINS, standard_processing
 from maldiwatch.spectra.quality.calibrants import calibrant_error
@@ -119,16 +122,24 @@ def assess(
     sight: Sight, reference: "Reference | None" = None
 ) -> tuple[Quality | None, Refusal | None]:
     """The spectrum's quality, and why no call may rest on it, if none may."""
+    return _assess(sight, reference)[:2]
+
+
+def _assess(
+    sight: Sight, reference: "Reference | None"
+) -> tuple[Quality | None, Refusal | None, Warp | None]:
+    """The same, with its warp onto the reference."""
     if sight.spectrum.flat:
-        return None, FLAT
+        return None, FLAT, None
     try:
         processed, pattern = sight.processed(standard_processing(sight.spectrum))
     except Refusal as refusal:
-        return None, refusal
-    quality = measure(processed)
+        return None, refusal, None
+    quality, warp = measure(processed), None
     if reference is not None:
-        quality = compare(quality, reference.landmarks.match(pattern), reference)
-    return quality, poor(quality)
+        warp = reference.landmarks.match(pattern)
+        quality = compare(quality, warp, reference)
+    return quality, poor(quality), warp
 
 
 def _provenance(acquisition: Acquisition, sender: Sender | None) -> dict[str, Any]:
@@ -164,7 +175,7 @@ def _scored(
     conditions: Mapping[str, str] | None,
 ) -> dict[str, Any]:
     sight, origin = Sight(spectrum), spectrum.origin
-    quality, fault = assess(sight, reference)
+    quality, fault, warp = _assess(sight, reference)
     processed = None if fault else sight.processed(standard_processing(spectrum))[0]
     return {
         "outcome": "flat" if fault is FLAT else "read",
@@ -181,5 +192,7 @@ def _scored(
         "calibrant_ppm": processed and calibrant_error(processed),
         "reference": reference and reference.id,
         "quality": quality.to_dict() if quality else {},
+        "peak_list": processed
+        and base64.b64encode(PeakList.of(processed, warp).to_bytes()).decode(),
         "predictions": answer(Case(sight, fault, conditions), models),
     }

@@ -15,6 +15,7 @@ from maldiwatch.store.labels.training import USABLE, newest_isolates
 from maldiwatch.store.reporting import orders
 from maldiwatch.store.reporting.answers import answers
 from maldiwatch.store.reporting.outbox import outbox
+from maldiwatch.store.spectra import collection
 from maldiwatch.store.spectra.isolates import isolates
 from maldiwatch.store.spectra.records import delete_empty_plates, originals, predictions, results
 
@@ -118,3 +119,4 @@ def _delete_orphans(engine: Engine, before: datetime) -> None:
         delete_empty_plates(connection)
         findings.forget(connection, before)
         orders.forget(connection, before)
+        collection.forget(connection)

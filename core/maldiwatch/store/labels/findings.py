@@ -31,6 +31,7 @@ from maldiwatch.store.database import metadata, serialise
 from maldiwatch.store.labels.corrections import flag_models
 from maldiwatch.store.labels.label_files import forget_summaries
 from maldiwatch.store.models.bands import mark_stale
+from maldiwatch.store.spectra import collection
 from maldiwatch.store.spectra.isolates import Isolate, isolates, reconsider
 from maldiwatch.store.spectra.records import results
 
@@ -183,6 +184,7 @@ def _link(connection: Connection, site: str, reports: Mapping[str, Sequence[Repo
     known = _known(connection, site, reports)
     if not known:
         return
+    collection.mark_stale(connection, isolates.c.id.in_(known))
     before: dict[int, dict[str, str]] = defaultdict(dict)
     query = select(*labels.c["isolate_id", "target", "value"]).where(labels.c.isolate_id.in_(known))
     for isolate_id, target, value in connection.execute(query):

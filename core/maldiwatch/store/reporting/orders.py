@@ -1,5 +1,7 @@
 """The LIS's orders, which say whose specimen an accession is."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import asdict, fields, replace
 from datetime import datetime
 
@@ -21,6 +23,7 @@ from maldiwatch.isolates.patients import Orders, Received, read_orders
 from maldiwatch.labels import Order
 from maldiwatch.store.columns import Serial, Timestamp, Words, now
 from maldiwatch.store.database import metadata, serialise
+from maldiwatch.store.spectra import collection
 from maldiwatch.store.spectra.isolates import UNDECIDED, Isolate, isolates, wake
 
 orders = Table(
@@ -77,7 +80,9 @@ def add_order(
         connection.execute(insert(orders), asdict(order) | place)
         # A retraction that has yet to go out must follow a merge too.
         affected = UNDECIDED | (isolates.c.state == State.RETRACTED)
-        wake(connection, isolates.c.site == site, isolates.c.accession == accession, affected)
+        its = isolates.c.site == site, isolates.c.accession == accession
+        wake(connection, *its, affected)
+        collection.mark_stale(connection, *its)
 
 
 def add_merge(connection: Connection, site: str, merge: Order) -> None:
@@ -119,16 +124,23 @@ def add_change(
 
 
 def orders_of(connection: Connection, isolate: Isolate) -> Orders:
-    query = select(orders.c.received_at, *_ORDER).where(
-        orders.c.accession == isolate.accession,
-        orders.c.site == isolate.site,
-        orders.c.opens_at <= isolate.first_at,
-        orders.c.closes_at >= isolate.first_at,
+    return orders_by_isolate(connection, [isolate.id])[isolate.id]
+
+
+def orders_by_isolate(connection: Connection, isolate_ids: Collection[int]) -> dict[int, Orders]:
+    query = select(isolates.c.id, orders.c.received_at, *_ORDER).where(
+        isolates.c.id.in_(isolate_ids),
+        orders.c.accession == isolates.c.accession,
+        orders.c.site == isolates.c.site,
+        isolates.c.first_at.between(orders.c.opens_at, orders.c.closes_at),
     )
-    rows = connection.execute(query.order_by(orders.c.sent_at.nulls_first(), orders.c.id)).all()
-    return read_orders(
-        [Received(Order(**dict(zip(_ORDER.keys(), row, strict=True))), at) for at, *row in rows]
-    )
+    history = defaultdict(list)
+    for isolate_id, at, *row in connection.execute(
+        query.order_by(orders.c.sent_at.nulls_first(), orders.c.id)
+    ):
+        order = Order(**dict(zip(_ORDER.keys(), row, strict=True)))
+        history[isolate_id].append(Received(order, at))
+    return {key: read_orders(history[key]) for key in isolate_ids}
 
 
 def forget(connection: Connection, before: datetime) -> None:

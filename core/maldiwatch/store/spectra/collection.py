@@ -1,0 +1,104 @@
+"""What is known of each isolate that can be compared with others, kept ready for searches.
+
+Whatever may change that marks the isolate stale, and the hub then collects it again.
+"""
+
+from collections.abc import Sequence
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ColumnElement,
+    Connection,
+    ForeignKey,
+    Index,
+    LargeBinary,
+    Table,
+    Text,
+    delete,
+    exists,
+    func,
+    select,
+    text,
+    true,
+)
+
+from maldiwatch.store.columns import Serial, Timestamp, Words, now
+from maldiwatch.store.database import dialect_insert, metadata, partial_index
+from maldiwatch.store.spectra.isolates import isolates
+
+exemplars = Table(
+    "exemplars",  # The spectra by which a site's isolates are put in groups, as if by species.
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("site", Text, nullable=False, index=True),
+    Column("group_id", BigInteger, nullable=False),  # From 1 at each site.
+    Column("peaks", LargeBinary, nullable=False),
+)
+
+collection = Table(
+    "collection",
+    metadata,
+    Column(
+        "isolate_id",
+        Serial,
+        ForeignKey(isolates.c.id, ondelete="CASCADE"),
+        primary_key=True,
+        autoincrement=False,
+    ),
+    Column("site", Text, nullable=False),
+    Column("stale", Boolean, nullable=False),
+    Column("change", BigInteger, nullable=False, server_default="0"),  # Rises with each commit.
+    Column("group_id", BigInteger),  # This and the rest are null while none of its spots counts.
+    Column("species", Words),  # The laboratory's name for it, else a model's.
+    Column("patient_id", Words),
+    Column("acquired_at", Timestamp),  # This and the rest are of its first spot that counts.
+    Column("plate_id", BigInteger),
+    Column("instrument", Text),
+    Column("backfill", Boolean),
+    Index(None, "site", "change"),
+    Index("collection_census", "site", "group_id", "species", "change", "isolate_id"),
+    partial_index("collection_stale", "isolate_id", where="stale"),
+)
+
+COLLECTED = collection.c.group_id.is_not(None)
+# A partial index serves this only if it is spelt as there.
+STALE = text("stale")
+
+
+def mark_stale(connection: Connection, *conditions: ColumnElement[bool]) -> None:
+    """The conditions are on `isolates`."""
+    chosen = select(*isolates.c["id", "site"], true()).where(*conditions)
+    marking = dialect_insert(connection, collection).from_select(
+        ["isolate_id", "site", "stale"], chosen
+    )
+    connection.execute(
+        marking.on_conflict_do_update(index_elements=["isolate_id"], set_={"stale": True})
+    )
+
+
+def stale_isolate_ids(connection: Connection, limit: int) -> Sequence[int]:
+    """Newest first, so that today's isolates do not wait for an archive."""
+    key = collection.c.isolate_id
+    return connection.scalars(select(key).where(STALE).order_by(key.desc()).limit(limit)).all()
+
+
+def latest_change(connection: Connection, site: str) -> int:
+    query = select(func.max(collection.c.change)).where(collection.c.site == site)
+    return connection.scalar(query) or 0
+
+
+def next_change(connection: Connection, site: str) -> int:
+    """By the clock, so that no number comes twice though its row was pruned. Serialise first."""
+    return max(latest_change(connection, site) + 1, int(now().timestamp() * 1e6))
+
+
+def count_collected(connection: Connection, site: str) -> int:
+    return connection.scalar(select(func.count()).where(collection.c.site == site, COLLECTED)) or 0
+
+
+def forget(connection: Connection) -> None:
+    """Delete what is left of the isolates that have been pruned."""
+    in_group = collection.c.site == exemplars.c.site, collection.c.group_id == exemplars.c.group_id
+    connection.execute(delete(exemplars).where(~exists().where(*in_group)))
