@@ -1,6 +1,7 @@
 """Who a spectrum comes from: an instrument at a site."""
 
 import re
+import zlib
 from dataclasses import dataclass
 from typing import Self
 
@@ -31,6 +32,13 @@ class Sender:
     def account(self) -> str:
         """The instrument's user name on the broker."""
         return f"{self.site}.{self.instrument}"
+
+    def with_serial(self, serial: str) -> Self:
+        """A second instrument whose files this one sends: "bench-sn8604832-05252"."""
+        name = f"{self.instrument}-sn{serial.replace('.', '-')}"
+        if not NAME.fullmatch(name):
+            name = f"{self.instrument[:29]}-sn{zlib.crc32(name.encode(errors='replace')):08x}"
+        return type(self)(self.site, name)
 
 
 LOCAL = Sender("local", "bench")

@@ -131,3 +131,7 @@ Conditions = Callable[[Sender], Mapping[str, str] | None]
 
 DEFAULT_SITE = SiteSettings.model_validate({})
 """For a site that the settings do not name."""
+
+
+def every_site(sites: Sites) -> list[SiteSettings]:
+    return [*sites.values(), DEFAULT_SITE]

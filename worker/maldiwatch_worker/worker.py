@@ -46,4 +46,5 @@ class Worker:
             sender,
             reference=self._catalogue.references.get(sender),
             conditions=self._settings.conditions_for(sender),
+            others=self._catalogue.references,
         )

@@ -17,6 +17,7 @@ from maldiwatch.errors import Refusal, UsageError
 from maldiwatch.store import audit
 from maldiwatch.store.models import registry
 from maldiwatch.store.reporting.answers import answers_of
+from maldiwatch.store.spectra.isolates import called, isolates
 from maldiwatch.store.spectra.records import PAGE, read_results, results, sample_starts_with
 from maldiwatch.tables.spreadsheets import as_text
 from maldiwatch_cli.installation import check_site, load_settings, open_store, whoami
@@ -26,6 +27,7 @@ from maldiwatch_cli.output.traces import print_trace, summary
 from maldiwatch_hub.actions.isolates import isolate_token
 from maldiwatch_hub.clocks import Clocks
 from maldiwatch_hub.reporting import tracing
+from maldiwatch_hub.settings import Sites, every_site
 
 app = new_app("Search, export, trace and re-score results.")
 
@@ -68,7 +70,7 @@ def list_results(
     """List results, in the order in which they were recorded."""
     check_site(site, config, home)
     clocks = load_settings(config, home).clocks
-    where = _where(sample, site=site, instrument=instrument, run=run, outcome=outcome)
+    where = _where(sample, clocks.sites, site=site, instrument=instrument, run=run, outcome=outcome)
     where += clocks.between(results.c.acquired_at, results.c.site, since, until)
     with open_store(config, home).connect() as connection:
         latest = select(results.c.id).where(*where).order_by(results.c.id.desc())
@@ -96,7 +98,7 @@ def export(
     if form not in (".csv", ".json", ".jsonl"):
         raise UsageError(f"{out}: the name must end in .csv, .json or .jsonl")
     clocks = load_settings(config, home).clocks
-    where = _where(sample, site=site, instrument=instrument, run=run, outcome=outcome)
+    where = _where(sample, clocks.sites, site=site, instrument=instrument, run=run, outcome=outcome)
     where += clocks.between(results.c.acquired_at, results.c.site, since, until)
     with open_store(config, home).connect() as connection:
         try:
@@ -124,7 +126,7 @@ def trace(
     with open_store(config, home).connect() as connection:
         traces: list[dict[str, Any]] = [
             tracing.trace(connection, i, settings.sites) | {"seen": isolate_token(i)}
-            for i in tracing.find_isolates(connection, name, site)
+            for i in tracing.find_isolates(connection, name, site, settings.sites)
         ]
         if recompute:
             from maldiwatch_hub.reporting import rescoring
@@ -161,7 +163,7 @@ def rescore(
         hashes = list(dict.fromkeys(registry.find_model(connection, name).hash for name in models))
         for key in hashes:
             audit.note(connection, whoami(), "rescore", f"model {key}", site=site)
-    where = _where(sample, site=site, instrument=instrument, run=run)
+    where = _where(sample, settings.sites, site=site, instrument=instrument, run=run)
     where += settings.clocks.between(results.c.acquired_at, results.c.site, since, until)
     counts: Counter[bool] = Counter()
     for done in rescoring.rescore(engine, hashes, settings.worker.conditions_for, *where):
@@ -174,9 +176,12 @@ def rescore(
     say(f"Scored {counts[True]:,} spectra. {counts[False]:,} more have no readable original.")
 
 
-def _where(sample: str | None, **equal: str | None) -> list[ColumnElement[bool]]:
+def _where(sample: str | None, sites: Sites, **equal: str | None) -> list[ColumnElement[bool]]:
     where = [results.c[name] == value for name, value in equal.items() if value is not None]
-    return where + ([sample_starts_with(sample)] if sample else [])
+    if sample:
+        named = select(isolates.c.id).where(called(sample, every_site(sites)))
+        where.append(sample_starts_with(sample) | results.c.isolate_id.in_(named))
+    return where
 
 
 def _rows(

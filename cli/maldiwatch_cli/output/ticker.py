@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from queue import Empty, SimpleQueue
 
@@ -32,7 +33,8 @@ class Ticker:
     def show(self, result: Result) -> None:
         with self._engine.connect() as connection:
             (result,), names = as_called(connection, [(None, result)]), identifiers(connection)
-            check, held = _controls_on(connection, result)
+            instrument, check, held = _as_recorded(connection, result)
+        result = replace(result, instrument=instrument)
         if self._as_json:
             self._waiting.put(partial(print_json, result.to_dict()))
         else:
@@ -49,12 +51,15 @@ class Ticker:
                 self._waiting.get(timeout=0.25)()
 
 
-def _controls_on(connection: Connection, result: Result) -> tuple[Check | None, bool]:
-    """The spot's check, if it is a control, and whether a failed control holds its plate."""
-    query = select(results.c.control, plates.c.held).join_from(results, plates)
+def _as_recorded(connection: Connection, result: Result) -> tuple[str | None, Check | None, bool]:
+    """The spot's instrument, its check if it is a control, and whether its plate is held."""
+    query = select(results.c.instrument, results.c.control, plates.c.held).join_from(
+        results, plates
+    )
     its = results.c.acquisition == result.id, results.c.scan == result.scan
-    control, held = connection.execute(query.where(*its)).first() or (None, False)
-    return Check(*control) if control else None, held
+    stored = connection.execute(query.where(*its)).first()
+    instrument, control, held = stored or (result.instrument, None, False)
+    return instrument, Check(*control) if control else None, held
 
 
 def _line(result: Result, names: Mapping[str, str], check: Check | None, *, held: bool) -> str:

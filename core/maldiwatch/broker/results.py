@@ -34,6 +34,8 @@ class Prediction:
     reason_code: str | None = None
     peaks: Sequence[float] = ()
     """The m/z of the peaks that drove the answer, strongest first."""
+    absent: Sequence[float] = ()
+    """Those of `peaks` that did so by being weak or absent."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,8 +90,9 @@ class Result:
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        lists = "peaks", "absent", "members"
         predictions = tuple(
-            Prediction(**{**p, "peaks": tuple(p["peaks"]), "members": tuple(p.get("members", ()))})
+            Prediction(**{**p, **{name: tuple(p.get(name, ())) for name in lists}})
             for p in fields["predictions"]
         )
         names = {name: tuple(fields.get(name, ())) for name in ("namings", "renamed_from")}

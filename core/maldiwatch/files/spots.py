@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from itertools import product, starmap
+from itertools import pairwise, product, starmap
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -27,6 +27,12 @@ def spot_or_none(text: str | None) -> str | None:
     return match[1] if match else None
 
 
+def spot_in_path(path: str) -> str | None:
+    """The spot of a folder such as "0_B7" or "0_B7_1SLin", or of an export named after one."""
+    found = re.findall(r"(?:^|[/_])\d{1,2}_([A-P]\d{1,2})(?=[/_.])", "/".join(path.split("/")[-4:]))
+    return found[-1] if found else None
+
+
 def spots_of(plate: Position) -> list[Position]:
     """Every position, row by row."""
     return list(starmap(Position, product(range(1, plate.row + 1), range(1, plate.column + 1))))
@@ -41,14 +47,19 @@ def locate(spot: str | None) -> Position | None:
     return position if _holds(PLATE_384, position) else None
 
 
-def plate_format(positions: Collection[Position]) -> Position:
-    """96 spots, unless these go beyond that, or have turned back at the edge of 48."""
-    rows, columns = zip((1, 1), *positions, strict=True)
+def plate_format(shot: Collection[Position]) -> Position:
+    """96 spots, unless these, in the order of shooting, show another plate.
+
+    Six rows or one long column show nothing: a larger plate that is filled by columns begins so.
+    """
+    rows, columns = zip((1, 1), *shot, strict=True)
     reach = Position(max(rows), max(columns))
-    at_edge = reach.row == PLATE_48.row or reach.column == PLATE_48.column
-    if at_edge and min(reach) > 1 and _holds(PLATE_48, reach):
+    turned = any(a.column == PLATE_48.column and b == (a.row + 1, 1) for a, b in pairwise(shot))
+    if turned and _holds(PLATE_48, reach):
         return PLATE_48
-    return next(last for last in (PLATE_96, SLIDE_48, PLATE_384) if _holds(last, reach))
+    if _holds(PLATE_96, reach):
+        return PLATE_96
+    return SLIDE_48 if reach.column == SLIDE_48.column and _holds(SLIDE_48, reach) else PLATE_384
 
 
 def _holds(last: Position, position: Position) -> bool:

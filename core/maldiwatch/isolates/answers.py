@@ -91,7 +91,7 @@ def withhold_if_mixed(
     if not any(p.reason_code == MIXED_CULTURE and p.model_hash in serving for p in made):
         return result
     predictions = tuple(
-        replace(p, **MIXED._asdict(), probabilities={}, peaks=())
+        replace(p, **MIXED._asdict(), probabilities={}, peaks=(), absent=())
         if p.model_hash in cards and _needs_pure_culture(cards[p.model_hash], p)
         else p
         for p in made
@@ -107,7 +107,7 @@ def withhold_if_other_species(
     naming = [p for p in made if p.model_hash in serving and cards[p.model_hash].names_species]
     identified = Identification(narrowest(p.label for p in naming))
     withheld = {
-        p.model_hash: replace(p, **_not_for(card)._asdict(), probabilities={}, peaks=())
+        p.model_hash: replace(p, **_not_for(card)._asdict(), probabilities={}, peaks=(), absent=())
         for p in made
         if _has_looked(p) and identified.objection(card := cards[p.model_hash]) == OTHER_SPECIES
     }

@@ -108,9 +108,10 @@ class Model:
         decision = decide(card, probabilities)
         called = decision.label if decision.label in probabilities else None
         leaning = card.classes.index(called) if called else values.index(max(values))
-        return self.answer(
-            decision, shift_ppm, probabilities, self.manifest.drivers[leaning].peaks(vector)
-        )
+        drivers = self.manifest.drivers[leaning]
+        peaks = drivers.peaks(vector)
+        absent = tuple([mz for mz in peaks if mz in drivers.by_absence])
+        return self.answer(decision, shift_ppm, probabilities, peaks, absent)
 
     def answer(
         self,
@@ -118,6 +119,7 @@ class Model:
         shift_ppm: float | None = None,
         probabilities: dict[str, float] | None = None,
         peaks: tuple[float, ...] = (),
+        absent: tuple[float, ...] = (),
     ) -> Prediction:
         return Prediction(
             model=self.card.name,
@@ -132,6 +134,7 @@ class Model:
             reason=decision.reason,
             reason_code=decision.reason_code,
             peaks=peaks,
+            absent=absent,
         )
 
 

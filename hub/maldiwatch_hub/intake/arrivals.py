@@ -52,7 +52,9 @@ def acquisition_time(result: Result, zone: tzinfo | None, received_at: datetime)
 
 def _vouched(result: Result, message: Message) -> Result:
     """With the sender that the broker verified, and with keys that an index can hold."""
-    names = {name: getattr(result, name) for name in ("id", "run", "sample_id", "fid_sha1")}
+    names = {
+        name: getattr(result, name) for name in ("id", "run", "sample_id", "serial", "fid_sha1")
+    }
     keys: dict[str, Any] = {name: text and _key(text) for name, text in names.items()}
     predictions = [
         prediction if key == prediction.model_hash else replace(prediction, model_hash=key)

@@ -11,6 +11,7 @@ from maldiwatch.errors import Refusal
 from maldiwatch.senders import Sender
 from maldiwatch.store import audit
 from maldiwatch.store.spectra.instruments import list_instruments, note_heartbeats
+from maldiwatch.store.spectra.serials import instruments_of
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,8 @@ class Health:
         self._unreadable -= latest.keys()
         with self._engine.begin() as connection:
             _note_new_ledgers(connection, latest)
-            note_heartbeats(connection, latest)
+            served = instruments_of(connection, latest)
+            note_heartbeats(connection, {its: latest[sender] for its, sender in served.items()})
 
 
 def _note_new_ledgers(connection: Connection, latest: Mapping[Sender, Heartbeat]) -> None:

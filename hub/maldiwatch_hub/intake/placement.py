@@ -1,5 +1,6 @@
 """Puts spots on their plates and with their isolates, and moves one whose sample id changes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -31,6 +32,10 @@ def plate_ids(connection: Connection, spots: Rows) -> list[int]:
     ids = find_or_create(connection, plates.plates, key, wanted, plates.WINDOW)
     live = {plate for plate, spot in zip(ids, spots, strict=True) if not spot["backfill"]}
     plates.change(connection, live, last_at=moment, backfill=False)
+    times = defaultdict(list)
+    for plate, spot in zip(ids, spots, strict=True):
+        times[plate].append(spot["acquired_at"])
+    plates.note_shots(connection, times)
     return ids
 
 

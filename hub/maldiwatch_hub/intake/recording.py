@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 
 from sqlalchemy import Connection, Engine, insert, select
 
@@ -15,7 +16,7 @@ from maldiwatch.store.spectra import records
 from maldiwatch.store.spectra.isolates import isolates, wake
 from maldiwatch.store.spectra.peak_lists import add_peak_lists
 from maldiwatch.store.spectra.records import Record, originals, predictions, results
-from maldiwatch_hub.intake import placement, renaming
+from maldiwatch_hub.intake import origins, placement, renaming
 from maldiwatch_hub.intake.arrivals import acquisition_time, results_in
 from maldiwatch_hub.intake.identity import identify, named_by_path
 from maldiwatch_hub.monitoring import metrics
@@ -73,8 +74,12 @@ def _record(connection: Connection, site: SiteSettings, arrived: Sequence[Result
     for result in arrived:
         (repeats if (result.id, result.scan) in seen else new).append(result)
         seen.add((result.id, result.scan))
-    if new:
-        _record_new(connection, site, new)
+    new = origins.assign_instruments(connection, new)
+    # One that has no time of its own is dated by its neighbours, so those go first.
+    undated = [result for result in new if _is_undated(result)]
+    for some in ([result for result in new if not _is_undated(result)], undated):
+        if some:
+            _record_new(connection, site, some)
     if repeats:
         _record_repeats(connection, site, repeats)
     return new
@@ -85,9 +90,20 @@ def _stored(connection: Connection, arrived: Sequence[Result]) -> dict[Key, Reco
     return {(record.acquisition, record.scan): record for record in connection.execute(query)}
 
 
+def _is_undated(result: Result) -> bool:
+    return result.outcome == "refuse" and bool(result.run) and not result.acquired_at
+
+
+def _shot_at(
+    connection: Connection, site: SiteSettings, result: Result, received_at: datetime
+) -> datetime:
+    moment = acquisition_time(result, site.timezone, received_at)
+    return origins.time_of_its_run(connection, result, moment) if _is_undated(result) else moment
+
+
 def _record_new(connection: Connection, site: SiteSettings, new: Sequence[Result]) -> None:
     moment = now()
-    spots = [(r, identify(site, r), acquisition_time(r, site.timezone, moment)) for r in new]
+    spots = [(r, identify(site, r), _shot_at(connection, site, r, moment)) for r in new]
     rows = placement.identity_columns(connection, site, spots)
     for row, (result, _, acquired_at) in zip(rows, spots, strict=True):
         row.update(records.message_columns(result), acquired_at=acquired_at, received_at=moment)

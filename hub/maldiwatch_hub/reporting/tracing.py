@@ -18,21 +18,23 @@ from maldiwatch.store.reporting import outbox
 from maldiwatch.store.reporting.answers import Answers, answers_of
 from maldiwatch.store.reporting.outbox import Outgoing
 from maldiwatch.store.reporting.site_calls import as_called
-from maldiwatch.store.spectra.isolates import Isolate, get_isolate, isolates, sample_id_of
+from maldiwatch.store.spectra.isolates import Isolate, called, get_isolate, isolates, sample_id_of
 from maldiwatch.store.spectra.records import Record, read_results, results
 from maldiwatch_hub.clocks import Clocks
 from maldiwatch_hub.lis.identifiers import report_id
-from maldiwatch_hub.settings import DEFAULT_SITE, Sites
+from maldiwatch_hub.settings import DEFAULT_SITE, Sites, every_site
 
 
-def find_isolates(connection: Connection, name: str, site: str | None = None) -> Sequence[Isolate]:
+def find_isolates(
+    connection: Connection, name: str, site: str | None, sites: Sites
+) -> Sequence[Isolate]:
     """The isolates that a message's, report's, acquisition's or sample's id leads to."""
     ids = {
         *connection.scalars(select(outbox.outbox.c.isolate_id).filter_by(control_id=fold(name))),
         *connection.scalars(select(outbox.outbox.c.isolate_id).filter_by(report_id=fold(name))),
         *connection.scalars(select(results.c.isolate_id).filter_by(acquisition=name)),
         *connection.scalars(select(results.c.isolate_id).filter_by(search_key=fold(name))),
-        *connection.scalars(select(isolates.c.id).filter_by(accession=fold(name))),
+        *connection.scalars(select(isolates.c.id).where(called(name, every_site(sites)))),
     }
     found = [get_isolate(connection, key) for key in sorted(ids - {None})]
     if found := [isolate for isolate in found if site in (None, isolate.site)]:

@@ -193,6 +193,8 @@ def test_an_archive_is_no_current_plate_but_its_links_work(lab, client):
     [
         ("A1 a02", (8, 12)),
         ("A8 B1", (6, 8)),
+        ("A1 A2 F1 F2 A8 F8", (8, 12)),
+        ("H1 I1", (16, 24)),
         ("H12:0", (8, 12)),
         ("L4", (12, 4)),
         ("A13", (16, 24)),

@@ -35,6 +35,11 @@ class Drivers(Record):
     def _columns(self) -> NDArray[np.intp]:
         return np.array(self.columns, np.intp)
 
+    @cached_property
+    def by_absence(self) -> frozenset[float]:
+        """The peaks that are lower in this class than in the others."""
+        return frozenset(mz for mz, weight in zip(self.mz, self.weights, strict=True) if weight < 0)
+
     def peaks(self, vector: NDArray[np.float32]) -> tuple[float, ...]:
         """Their m/z, strongest first."""
         values = vector[self._columns].tolist()

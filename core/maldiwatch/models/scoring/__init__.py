@@ -13,7 +13,6 @@ from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.errors import Refusal
 from maldiwatch.files.acquisition import Acquisition
 from maldiwatch.files.last_calibration import calibration_fields
-from maldiwatch.files.sample_ids import identify
 from maldiwatch.models.model import Model
 from maldiwatch.models.scoring.answering import FLAT, Case, answer
 from maldiwatch.models.views import Sight, View
@@ -25,8 +24,8 @@ from maldiwatch.spectra.features import Features
 from maldiwatch.spectra.processing import PROTEINS, standard_processing
 from maldiwatch.spectra.quality.calibrants import calibrant_error
 from maldiwatch.spectra.quality.measures import Quality, compare, measure, poor
-from maldiwatch.spectra.readers import read_scans
-from maldiwatch.spectra.spectrum import Spectrum
+from maldiwatch.spectra.readers import origin_of_refused, read_scans
+from maldiwatch.spectra.spectrum import Origin, Spectrum
 
 if TYPE_CHECKING:
     from maldiwatch.spectra.quality.references import Reference
@@ -38,11 +37,13 @@ def score(
     sender: Sender | None = None,
     reference: "Reference | None" = None,
     conditions: Mapping[str, str] | None = None,
+    others: Mapping[Sender, "Reference | None"] | None = None,
 ) -> list[Result]:
     """A result for each scan. Without a sender, the instrument is the file's serial number.
 
     The reference measures the instrument's drift and quality. Each model undoes the whole mass
-    error by its own landmarks, so that no reference can change a probability.
+    error by its own landmarks, so that no reference can change a probability. A file from
+    a second instrument of this sender takes that one's reference, if it is among the `others`.
     """
     try:
         scans = read_scans(acquisition)
@@ -53,8 +54,10 @@ def score(
         if isinstance(scan, Refusal):
             fields = _refusal(acquisition, scan)
         else:
-            fields = _scored(scan, models, reference, conditions)
-            fields["instrument"] = common["instrument"] or scan.origin.instrument
+            serial = scan.origin.instrument
+            own = others.get(sender.with_serial(serial)) if others and sender and serial else None
+            fields = _scored(scan, models, own or reference, conditions)
+            fields["instrument"] = common["instrument"] or serial
         results.append(Result(**common | fields, scan=number, scored_at=time.time()))
     return results
 
@@ -156,15 +159,23 @@ def _provenance(acquisition: Acquisition, sender: Sender | None) -> dict[str, An
 
 
 def _refusal(acquisition: Acquisition, refusal: Refusal) -> dict[str, Any]:
-    """The sample is still named, so that someone can shoot it again."""
-    sample = identify(acquisition)
+    """Its sample and its place are still named, so that someone can shoot it again."""
     return {
         "outcome": "refuse",
         "reason": refusal.reason,
         "reason_code": refusal.code,
-        "sample_id": sample.id,
-        "sample_type": sample.type,
-        "run": sample.run,
+        **_stated(origin_of_refused(acquisition)),
+    }
+
+
+def _stated(origin: Origin) -> dict[str, Any]:
+    return {
+        "sample_id": origin.sample_id,
+        "sample_type": origin.sample_type,
+        "run": origin.run,
+        "spot": origin.spot,
+        "serial": origin.instrument,
+        "acquired_at": origin.acquired_at and origin.acquired_at.isoformat(),
     }
 
 
@@ -181,12 +192,7 @@ def _scored(
         "outcome": "flat" if fault is FLAT else "read",
         "reason": fault and fault.reason,
         "reason_code": fault and fault.code,
-        "sample_id": origin.sample_id,
-        "sample_type": origin.sample_type,
-        "run": origin.run,
-        "spot": origin.spot,
-        "serial": origin.instrument,
-        "acquired_at": origin.acquired_at and origin.acquired_at.isoformat(),
+        **_stated(origin),
         "fid_sha1": content_sha1(spectrum),
         **calibration_fields(origin.last_calibration),
         "calibrant_ppm": processed and calibrant_error(processed),

@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from maldiwatch.errors import Refusal, UsageError
+from maldiwatch.files import acqu
 from maldiwatch.files.acquisition import Acquisition
 from maldiwatch.files.folders import collect, find, format_of, unfinished, unsupported
-from maldiwatch.spectra.readers.bruker.fid import read_fid
-from maldiwatch.spectra.spectrum import Spectrum
+from maldiwatch.files.sample_ids import exported_sample
+from maldiwatch.files.spots import spot_in_path
+from maldiwatch.spectra.readers.bruker.fid import origin_of_fid, read_fid
+from maldiwatch.spectra.spectrum import Origin, Spectrum
 
 __all__ = ["read", "read_all", "read_file", "read_scans"]
 
@@ -31,6 +35,14 @@ def read_scans(acquisition: Acquisition) -> list[Spectrum | Refusal]:
             from maldiwatch.spectra.readers.text.layouts import read_text
 
             return [read_text(acquisition)]
+
+
+def origin_of_refused(acquisition: Acquisition) -> Origin:
+    """What a whole parameter file and the path still say of a file that cannot be read."""
+    path, whole = acquisition.path, acqu.is_whole(acquisition.parameters)
+    origin = origin_of_fid(acquisition if whole else replace(acquisition, parameters=b""))
+    sample_id = origin.sample_id or exported_sample(path)
+    return replace(origin, sample_id=sample_id, spot=origin.spot or spot_in_path(path))
 
 
 def read(path: str | Path, scan: int | None = None) -> Spectrum:

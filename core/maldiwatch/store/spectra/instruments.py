@@ -11,6 +11,7 @@ from maldiwatch.broker.heartbeat import INTERVAL, Heartbeat
 from maldiwatch.senders import Sender
 from maldiwatch.store.columns import Json, Timestamp, now
 from maldiwatch.store.database import metadata, upsert
+from maldiwatch.store.spectra.serials import instruments_of
 
 SILENCE = timedelta(seconds=6 * INTERVAL)
 
@@ -104,8 +105,9 @@ def note_results(connection: Connection, activity: Mapping[Sender, Activity]) ->
 
 
 def forget_instrument(connection: Connection, sender: Sender) -> None:
-    """Take an instrument off the page and the metrics, until it is heard from again."""
-    connection.execute(delete(instruments).filter_by(**asdict(sender)))
+    """Take a sender's instruments off the page and the metrics, until it is heard from again."""
+    for each in instruments_of(connection, [sender]):
+        connection.execute(delete(instruments).filter_by(**asdict(each)))
 
 
 def _note(connection: Connection, changes: Mapping[Sender, Mapping[str, object]]) -> None:

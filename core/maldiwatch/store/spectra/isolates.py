@@ -1,6 +1,6 @@
 """Isolates: the spots that share a site, an accession and an isolate number within some weeks."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -25,6 +25,7 @@ from sqlalchemy import (
 from maldiwatch.errors import UsageError
 from maldiwatch.isolates import lifecycle
 from maldiwatch.isolates.lifecycle import AWAITING_MODEL, State
+from maldiwatch.laboratory.samples import Name, SampleSettings, fold, split_sample_id
 from maldiwatch.store.columns import Json, Serial, Timestamp, Words, now
 from maldiwatch.store.database import metadata, partial_index
 
@@ -70,6 +71,21 @@ _CHANGED = {"changes": isolates.c.changes + 1}
 
 def sample_id_of(isolate: Isolate) -> str:
     return "-".join(filter(None, (isolate.typed_accession, isolate.number)))
+
+
+def called(sample_id: str, sites: Iterable[SampleSettings]) -> ColumnElement[bool]:
+    """The isolates of this accession, or with this id as it is shown or as a site types it."""
+    text = fold(sample_id)
+    accession, _, number = text.rpartition("-")
+    names = {Name(accession, number), *(split_sample_id(site, sample_id) for site in sites)}
+    return or_(
+        isolates.c.accession.in_({text, text.removesuffix("-")}),
+        *(
+            (isolates.c.accession == name.accession) & (isolates.c.number == name.number)
+            for name in names
+            if name and name.number
+        ),
+    )
 
 
 def get_isolate(connection: Connection, isolate_id: int) -> Isolate:

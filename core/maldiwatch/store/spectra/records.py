@@ -38,6 +38,7 @@ from maldiwatch.store.columns import Json, Serial, Timestamp, Words
 from maldiwatch.store.database import metadata, partial_index
 from maldiwatch.store.spectra.isolates import isolates
 from maldiwatch.store.spectra.plates import plates
+from maldiwatch.store.spectra.serials import instruments_of
 
 PAGE = 500
 LATEST = 20_000
@@ -140,6 +141,7 @@ predictions = Table(
     Column("peaks", Json, nullable=False),
     Column("rank", Text),
     Column("members", Json, nullable=False, server_default="[]"),
+    Column("absent", Json, nullable=False, server_default="[]"),
     sqlite_with_rowid=False,
 )
 
@@ -230,9 +232,13 @@ def sample_starts_with(prefix: str) -> ColumnElement[bool]:
 
 
 def live_written_times(connection: Connection, sender: Sender) -> frozenset[float]:
-    """When the files of an instrument's latest live results were written."""
-    query = select(results.c.written_at).filter_by(**asdict(sender), backfill=False)
-    return frozenset(connection.scalars(query.order_by(results.c.id.desc()).limit(LATEST)))
+    """When the files of a sender's latest live results were written."""
+    live = select(results.c.written_at).filter_by(backfill=False).order_by(results.c.id.desc())
+    return frozenset(
+        written_at
+        for instrument in instruments_of(connection, [sender])
+        for written_at in connection.scalars(live.filter_by(**asdict(instrument)).limit(LATEST))
+    )
 
 
 def load_envelope(connection: Connection, acquisition: str) -> bytes | None:

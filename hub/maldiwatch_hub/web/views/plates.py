@@ -119,7 +119,8 @@ def _map(visit: Visit, plate: Plate) -> PlateMap:
     covered = _covered(records, [*spots.values(), *shots[None]])
     answers = (answer for some in shots.values() for shot in some for answer in shot.answers)
     models = {answer.model.hash: answer.model for answer in answers}
-    rows, columns = plate_format(positions)
+    as_shot = sorted(records, key=lambda record: (record.acquired_at, record.id))
+    rows, columns = plate_format([place for shot in as_shot if (place := locate(shot.spot))])
     stored = get_plate(visit.connection, plate.id)
     failures = failures_holding(visit.connection, stored) if plate.held else []
     return PlateMap(

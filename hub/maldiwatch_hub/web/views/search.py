@@ -10,8 +10,9 @@ from sqlalchemy import select
 from maldiwatch.isolates.reports import Delivery
 from maldiwatch.laboratory.samples import MAX_KEY_LENGTH, fold
 from maldiwatch.store.reporting.outbox import Outgoing, latest_of, messages_by_isolate
-from maldiwatch.store.spectra.isolates import isolates
+from maldiwatch.store.spectra.isolates import called, isolates
 from maldiwatch.store.spectra.records import Role, results, sample_starts_with
+from maldiwatch_hub.settings import every_site
 from maldiwatch_hub.web.access import Visitor
 from maldiwatch_hub.web.views import Shown
 from maldiwatch_hub.web.views.isolates import Isolate, summarise
@@ -45,7 +46,7 @@ class Found(Shown):
 
 
 def search(visit: Visitor, q: Annotated[str, Query(max_length=MAX_KEY_LENGTH)] = "") -> Found:
-    """What has a sample id that starts with `q`, or the accession `q`. Case does not matter."""
+    """What has a sample id that starts with `q`, or is shown as `q`. Case does not matter."""
     if not fold(q):
         return Found(q="", isolates=[], spots=[], complete=True)
     query = select(results).where(sample_starts_with(q)).order_by(results.c.search_key)
@@ -53,7 +54,8 @@ def search(visit: Visitor, q: Annotated[str, Query(max_length=MAX_KEY_LENGTH)] =
     by_site = [visit.rows(query.filter_by(site=site)) for site in visit.sites]
     records = sorted(chain(*by_site), key=lambda record: record.search_key)[: MOST_SPOTS + 1]
     wanted = isolates.c.id.in_({record.isolate_id for record in records})
-    rows = visit.rows(visit.select(isolates).where(wanted | (isolates.c.accession == fold(q))))
+    named = called(q, every_site(visit.configured))
+    rows = visit.rows(visit.select(isolates).where(wanted | named))
     rows.sort(key=lambda row: (row.accession == fold(q), row.first_at), reverse=True)
     sent = messages_by_isolate(visit.connection, [row.id for row in rows])
     latest = {row.id: latest_of(sent[row.id], visit.settings(row.site).test_lis) for row in rows}

@@ -38,11 +38,11 @@ def read_fid(acquisition: Acquisition) -> Spectrum:
     return Spectrum(
         mass_axis(calibration_of(parameters), int(points)),
         np.frombuffer(data, count_type).astype(np.float64),
-        origin=_origin(acquisition),
+        origin=origin_of_fid(acquisition),
     )
 
 
-def _origin(acquisition: Acquisition) -> Origin:
+def origin_of_fid(acquisition: Acquisition) -> Origin:
     parameters, sample = acquisition.parameters, identify(acquisition)
     serial = acqu.text(parameters, "InstrID")
     return Origin(
