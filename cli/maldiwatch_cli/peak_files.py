@@ -15,8 +15,8 @@ from maldiwatch.models.rows import column_mz, read_features, values
 from maldiwatch.models.scoring import assess
 from maldiwatch.models.scoring.row_scoring import ID_COLUMNS
 from maldiwatch.models.views import Sight
-from maldiwatch.similarity.metric import MIN_REPLICATED
 from maldiwatch.similarity.peak_lists import PeakList
+from maldiwatch.similarity.replicates import MIN_REPLICATED
 from maldiwatch.spectra.processing import standard_processing
 from maldiwatch.spectra.quality.measures import MIN_PEAKS
 from maldiwatch.spectra.readers import read_file

@@ -84,14 +84,14 @@ def read_index(path: Path) -> list["Entry"]:
 
 
 def describe_threshold(metric: "Metric", common: tuple[int, int] | None) -> str:
-    from maldiwatch.similarity.metric import MIN_REPLICATED
+    from maldiwatch.similarity.replicates import MIN_REPLICATED
 
     if common is None:
         cause = (
             f"that takes replicates of {MIN_REPLICATED} isolates of the index's species, and "
             f"there are those of {metric.replicated}"
             if metric.replicated < MIN_REPLICATED
-            else "the replicates differ too much to set a threshold"
+            else "the replicates are little more similar than different isolates are"
         )
         return f"No other isolate is called indistinguishable: {cause}."
     return (

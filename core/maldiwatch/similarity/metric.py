@@ -15,22 +15,28 @@ from scipy.sparse import csr_array, diags_array, hstack
 
 from maldiwatch.similarity.columns import Columns
 from maldiwatch.similarity.peak_lists import PeakList
+from maldiwatch.similarity.replicates import (
+    Indices,
+    measure_recurrence,
+    pair_neighbours,
+    pair_replicates,
+    set_threshold,
+)
 from maldiwatch.spectra.spectrum import Floats
 
 Spots = Sequence[PeakList]
-Indices = NDArray[np.intp]
 
-RAREST = 1.3
+RAREST = 1.2
 """A peak's weight is this, less the share of isolates that have it."""
 CENTRING = 0.7
 """Without the whole mean, little but noise would be left of a clone that fills the population."""
-MIN_REPLICATED = 3
-"""Isolates with two spots or more, without which no threshold is set."""
-SPREADS = 2.0
-"""How far the threshold is below the usual replicate, in standard deviations."""
+UNSEEN = 2
+"""So many unlike isolates are imagined too: what a handful share may be just their strain's."""
+CLONE_REACH = 1.5
+"""Isolates share a vote within so many times the usual distance to the nearest other one."""
 CLEAR_DIFFERENCE = 0.6
-FAINTEST = 0.3
-"""The strength of the 70th peak. Weaker ones come and go between replicates."""
+FAINTEST = 0.5
+"""The strength of the 60th peak. Weaker ones come and go between replicates."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +65,17 @@ class Metric:
         """`Population.fit` chooses the sample, and numbers each spot's isolate and batch from 0."""
         columns = Columns.fit(peak_lists)
         table, mean_of = columns.tabulate(peak_lists), averaging(isolates)
-        shares = ((mean_of @ table.sign()).sum(axis=0) + 0.5) / (mean_of.shape[0] + 1)
-        weights = RAREST - shares
-        centre = CENTRING * (mean_of @ unit_rows(table, weights)).mean(axis=0)
+        votes = _share_votes(mean_of @ table) @ mean_of
+        rarity = RAREST - votes @ table.sign()
+        rows = unit_rows(table, rarity)
+        replicates = pair_replicates(rows, isolates, batches)
+        neighbours = pair_neighbours(rows, np.setdiff1d(np.arange(len(isolates)), replicates))
+        weights = rarity * measure_recurrence(rows, np.hstack([replicates, neighbours]))
+        centre = CENTRING * (votes @ unit_rows(table, weights))
         metric = cls(columns, _fill(columns.locate(peak_lists), columns), weights, centre)
-        alike = metric._compare_replicates(metric.embed(peak_lists), isolates, batches)
-        return replace(metric, threshold=_threshold(alike), replicated=len(alike))
+        replicated = len(set(isolates[replicates[0]]))
+        threshold = set_threshold(metric._compare_pairs(table, replicates), replicated)
+        return replace(metric, threshold=threshold, replicated=replicated)
 
     def similarities(self, index: Spots, others: Sequence[Spots]) -> Floats:
         """Of one isolate to each of some others. None of them need be in the population."""
@@ -81,17 +92,14 @@ class Metric:
         mz = self.columns.locate([*first, *second])
         shares = [table.sign().mean(axis=0) for table in tables]
         strengths = np.maximum(*(table.mean(axis=0) for table in tables))
-        return list_differences(mz, shares[0], shares[1], strengths)
+        return list_differences(mz, shares[0], shares[1], strengths, min(len(first), len(second)))
 
     def embed(self, peak_lists: Spots) -> csr_array:
         """A row for each spot. To keep it sparse, a last column says how much centre to subtract.
 
         The mean of some rows stands for those spots together.
         """
-        rows = unit_rows(self.columns.tabulate(peak_lists), self.weights)
-        lengths = np.sqrt(1 - 2 * (rows @ self.centre) + self.centre @ self.centre)
-        rows = hstack([rows, csr_array(np.ones((len(lengths), 1)))], format="csr")
-        return csr_array(diags_array(1 / lengths) @ rows, dtype=np.float32)
+        return self._centred(self.columns.tabulate(peak_lists))
 
     def expand(self, rows: csr_array) -> NDArray[np.float32]:
         """Embedded rows as plain vectors, whose products are their similarities."""
@@ -116,21 +124,18 @@ class Metric:
         columns = Columns.from_dict(fields)
         return cls(columns, mz, weights, centre, fields["threshold"], fields["replicated"])
 
-    def _compare_replicates(self, rows: csr_array, isolates: Indices, batches: Indices) -> Floats:
-        """Each replicated isolate's similarity to itself: across batches, if enough span them."""
-        within, across = [], []
-        for isolate in np.flatnonzero(np.bincount(isolates) > 1):
-            spots = np.flatnonzero(isolates == isolate)
-            vectors = self.expand(rows[spots])
-            alike = vectors @ vectors.T
-            apart = batches[spots, None] != batches[spots]
-            # A file and its copy are no replicates.
-            distinct = alike < 1 - 1e-4
-            if distinct.any():
-                within.append(alike[distinct].mean())
-            if (distinct & apart).any():
-                across.append(alike[distinct & apart].mean())
-        return np.array(across if len(across) >= MIN_REPLICATED else within, np.float64)
+    def _centred(self, table: csr_array) -> csr_array:
+        rows = unit_rows(table, self.weights)
+        lengths = np.sqrt(1 - 2 * (rows @ self.centre) + self.centre @ self.centre)
+        rows = hstack([rows, csr_array(np.ones((len(lengths), 1)))], format="csr")
+        return csr_array(diags_array(1 / lengths) @ rows, dtype=np.float32)
+
+    def _compare_pairs(self, table: csr_array, pairs: Indices) -> Floats:
+        rows, similarities = self._centred(table), [np.empty(0)]
+        for at in range(0, pairs.shape[1], 1000):
+            first, second = (self.expand(rows[spots]) for spots in pairs[:, at : at + 1000])
+            similarities.append((first * second).sum(axis=1))
+        return np.concatenate(similarities)
 
 
 def averaging(groups: Indices) -> csr_array:
@@ -147,25 +152,30 @@ def unit_rows(table: csr_array, weights: Floats) -> csr_array:
 
 
 def list_differences(
-    mz: Floats, first: Floats, second: Floats, strengths: Floats
+    mz: Floats, first: Floats, second: Floats, strengths: Floats, fewest: int
 ) -> list[Difference]:
+    """`fewest` is the size of the smaller side. The more it has, the fainter a peak may be."""
     gaps = abs(first - second)
-    clear = np.flatnonzero((gaps >= CLEAR_DIFFERENCE) & (strengths >= FAINTEST * gaps))
-    clear = clear[(-gaps * strengths)[clear].argsort(kind="stable")]
+    clear = np.flatnonzero((gaps >= CLEAR_DIFFERENCE) & (strengths >= FAINTEST / fewest**0.5))
+    clear = clear[np.lexsort((-strengths[clear], -gaps[clear].round(3)))]
     return [Difference(float(mz[at]), float(first[at]), float(second[at])) for at in clear]
+
+
+def _share_votes(isolates: csr_array) -> Floats:
+    """Each isolate's say in what the species is like. Those of a clone share about one vote.
+
+    Otherwise an outbreak's own peaks would count for less with each new case.
+    """
+    rows = unit_rows(isolates, np.ones(isolates.shape[1])).astype(np.float32).toarray()
+    distances = 1 - rows @ rows.T
+    np.fill_diagonal(distances, 1)
+    reach = CLONE_REACH * np.median(distances.min(axis=1))
+    np.fill_diagonal(distances, 0)
+    votes = 1 / (distances <= max(reach, 1e-4)).sum(axis=1)
+    return np.asarray(votes / votes.sum() * len(votes) / (len(votes) + UNSEEN))
 
 
 def _fill(mz: Floats, columns: Columns) -> Floats:
     """A column that held no peak stands at its middle."""
     edges = np.r_[columns.edges[0], columns.edges, columns.edges[-1]]
     return np.where(np.isnan(mz), (edges[:-1] + edges[1:]) / 2, mz)
-
-
-def _threshold(alike: Floats) -> float | None:
-    """By medians, so that a mixed culture or a wrong sample id among the replicates has no say."""
-    if len(alike) < MIN_REPLICATED:
-        return None
-    distances = np.log(1 - alike)
-    usual = np.median(distances)
-    spread = 1.4826 * np.median(abs(distances - usual))
-    return float(1 - np.exp(usual + SPREADS * spread))

@@ -17,8 +17,10 @@ from maldiwatch.spectra.steps import SquareRoot
 
 MAX_PEAKS = 140
 """Of a spectrum. They are stored in 569 bytes."""
-HALF_RANK = 30
+HALF_RANK = 60
 """The peak of this rank counts half as much as the tallest."""
+FADING = 0.2
+"""This share of a list's peaks, the faintest, fade out: chance decides which are picked."""
 
 FORMAT = 1
 _HEADER = struct.Struct("<Bff")
@@ -54,7 +56,8 @@ class PeakList:
         rising = np.sort(self.height)
         ties = rising.searchsorted(self.height), rising.searchsorted(self.height, "right")
         ranks: Floats = len(self) - (ties[0] + ties[1] - 1) / 2
-        return HALF_RANK / (HALF_RANK + ranks)
+        fading: Floats = np.minimum((len(self) + 1 - ranks) / (FADING * len(self)), 1)
+        return fading * HALF_RANK / (HALF_RANK + ranks)
 
     @classmethod
     def of(cls, processed: Processed, warp: Warp | None = None) -> Self:

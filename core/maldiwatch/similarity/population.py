@@ -11,16 +11,17 @@ from scipy.sparse import csr_array, vstack
 
 from maldiwatch.similarity.metric import (
     Difference,
-    Indices,
     Metric,
     Spots,
     averaging,
     list_differences,
 )
+from maldiwatch.similarity.replicates import Indices
 from maldiwatch.spectra.spectrum import Floats
 
 FITTED_ON = 1000
 """Isolates. Of those with replicates, as many again are added."""
+MOST_SPOTS = 12
 CHUNK = 4096
 
 
@@ -94,7 +95,8 @@ class Population:
         mean_of, table = averaging(outside), self.rows[:, :-1]
         first, second = (mean_of @ table.sign()).toarray()
         strengths = (mean_of @ table).toarray().max(axis=0) / self.metric.weights
-        return list_differences(self.metric.mz, first, second, strengths / strengths.max())
+        fewest = int(np.bincount(outside).min())
+        return list_differences(self.metric.mz, first, second, strengths / strengths.max(), fewest)
 
     @cached_property
     def _place(self) -> dict[Hashable, int]:
@@ -125,4 +127,7 @@ def _sample(isolates: Indices) -> Indices:
     sizes = np.bincount(isolates)
     pools = np.arange(len(sizes)), np.flatnonzero(sizes > 1)
     chosen = np.concatenate([pool[:: len(pool) // FITTED_ON + 1] for pool in pools])
-    return np.flatnonzero(np.isin(isolates, chosen))
+    order = isolates.argsort(kind="stable")
+    within = np.arange(len(order)) - (sizes.cumsum() - sizes)[isolates[order]]
+    spaced = within % -(-sizes // MOST_SPOTS)[isolates[order]] == 0
+    return order.compress(spaced & np.isin(isolates[order], chosen))
