@@ -1,5 +1,6 @@
 """Every model's answer for an isolate: its spots combined, under what is known of its species."""
 
+import functools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -34,14 +35,15 @@ class Identification(NamedTuple):
             return MIXED_CULTURE
         if not (card.organism or card.kind == "resistance"):
             return None
-        if self.disputed:
-            return SPECIES_DISPUTED
-        applies_to = card.purpose.organism
-        if any(fits(applies_to, name) for name in self.names):
-            return None
-        # A genus leaves its species open.
-        could_be = all(agree(applies_to, name) for name in self.names)
-        return SPECIES_UNKNOWN if could_be else OTHER_SPECIES
+        return SPECIES_DISPUTED if self.disputed else _misfit(card.purpose.organism, self.names)
+
+
+@functools.lru_cache(65536)
+def _misfit(applies_to: str, names: tuple[str, ...]) -> str | None:
+    if any(fits(applies_to, name) for name in names):
+        return None
+    # A genus leaves its species open.
+    return SPECIES_UNKNOWN if all(agree(applies_to, name) for name in names) else OTHER_SPECIES
 
 
 def answer_isolate(
@@ -56,22 +58,24 @@ def answer_isolate(
     `cards` go newest first. `laboratory` holds the LIS's and Biotyper's names for the isolate.
     `bands` are as they serve on the spots' instruments.
     """
-    combined = {
-        key: bands[key].answer(card, scored)
-        for key, card in cards.items()
-        if (scored := [spot[key] for spot in spots if key in spot])
-    }
-    naming = {key: answer for key, answer in combined.items() if cards[key].names_species}
+    scored = {key: made for key in cards if (made := [spot[key] for spot in spots if key in spot])}
+
+    def combined(key: str) -> Answer:
+        return bands[key].answer(cards[key], scored[key])._replace(band=bands[key].version)
+
+    naming = {key: combined(key) for key in scored if cards[key].names_species}
     identified = identify([naming[key] for key in naming if key in serving], laboratory)
     # A species model in shadow clears no answer. At most it hides those for other organisms.
     guessed = identified if identified.attempted else identify([*naming.values()][:1], ())
-    answers = {
-        key: _overrule(answer, laboratory)
-        if key in naming
-        else _restrict(cards[key], answer, identified, guessed)
-        for key, answer in combined.items()
-    }
-    return {key: a._replace(band=bands[key].version) for key, a in answers.items()}, identified
+    answers = {}
+    for key in scored:
+        if key in naming:
+            answers[key] = _overrule(naming[key], laboratory)
+        elif guessed.objection(card := cards[key]) == OTHER_SPECIES:
+            answers[key] = for_other_species(card.purpose.organism)
+        else:
+            answers[key] = _restrict(card, combined(key), identified, guessed)
+    return answers, identified
 
 
 def identify(naming: Sequence[Answer], laboratory: Collection[str]) -> Identification:
@@ -107,7 +111,9 @@ def withhold_if_other_species(
     naming = [p for p in made if p.model_hash in serving and cards[p.model_hash].names_species]
     identified = Identification(narrowest(p.label for p in naming))
     withheld = {
-        p.model_hash: replace(p, **_not_for(card)._asdict(), probabilities={}, peaks=(), absent=())
+        p.model_hash: replace(
+            p, **_not_for(card.purpose.organism)._asdict(), probabilities={}, peaks=(), absent=()
+        )
         for p in made
         if _has_looked(p) and identified.objection(card := cards[p.model_hash]) == OTHER_SPECIES
     }
@@ -115,8 +121,13 @@ def withhold_if_other_species(
     return replace(result, predictions=predictions)
 
 
-def _not_for(card: Card) -> Decision:
-    applies_to = card.purpose.organism
+@functools.cache
+def for_other_species(applies_to: str) -> Answer:
+    """What a model for this organism says of an isolate of another."""
+    return Answer(**_not_for(applies_to)._asdict(), probabilities={}, spots=0)
+
+
+def _not_for(applies_to: str) -> Decision:
     reason = f"this is not {applies_to}" if applies_to else "it names no organism"
     return not_applicable(OTHER_SPECIES, reason)
 
@@ -146,15 +157,15 @@ def _restrict(
         silent = card.organism and answer.reason_code in ("novel", "other_organism")
         return answer._replace(status="no_call") if silent else answer
     if objection == MIXED_CULTURE:
-        withheld = Answer("no_call", None, MIXED.reason, objection, {}, 0)
+        withheld = Answer("no_call", None, MIXED.reason, objection, {}, 0, band=answer.band)
         return withheld if _needs_pure_culture(card, answer) else answer
-    if guessed.objection(card) == OTHER_SPECIES:
-        return Answer(**_not_for(card)._asdict(), probabilities={}, spots=0)
     if not answer.probabilities:
         return answer._replace(reason_code=objection)
     if guessed.attempted and guessed.objection(card):
         state = "disputed" if guessed.disputed else "not known"
-        return Answer("no_call", None, f"the species is {state}", objection, {}, 0)
+        return Answer(
+            "no_call", None, f"the species is {state}", objection, {}, 0, band=answer.band
+        )
     species = applies_to or "the species that the model was trained on"
     namer = "only a model in shadow" if guessed.attempted else "nothing"
     caveat = f"this holds only for {species}, and {namer} has named the species"

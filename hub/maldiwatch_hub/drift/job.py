@@ -18,7 +18,8 @@ from maldiwatch.store.leases import leased
 from maldiwatch.store.models.registry import active_model_hashes, load_card
 from maldiwatch.store.spectra import drift
 from maldiwatch.store.spectra.instruments import Activity, note_results
-from maldiwatch.store.spectra.records import PAGE, Record, Role, predictions_of, results
+from maldiwatch.store.spectra.predictions import predictions_of
+from maldiwatch.store.spectra.records import PAGE, Record, Role, results
 from maldiwatch_hub.drift.errors import chart_errors
 from maldiwatch_hub.drift.lineage import founders, origins
 from maldiwatch_hub.drift.tracker import Tracker

@@ -15,7 +15,8 @@ from maldiwatch.store.database import insert_new, serialise
 from maldiwatch.store.spectra import records
 from maldiwatch.store.spectra.isolates import isolates, wake
 from maldiwatch.store.spectra.peak_lists import add_peak_lists
-from maldiwatch.store.spectra.records import Record, originals, predictions, results
+from maldiwatch.store.spectra.predictions import add_predictions
+from maldiwatch.store.spectra.records import Record, originals, results
 from maldiwatch_hub.intake import origins, placement, renaming
 from maldiwatch_hub.intake.arrivals import acquisition_time, results_in
 from maldiwatch_hub.intake.identity import identify, named_by_path
@@ -112,7 +113,7 @@ def _record_new(connection: Connection, site: SiteSettings, new: Sequence[Result
     numbered = insert(results).returning(*results.c["acquisition", "scan", "id"])
     ids = {(row.acquisition, row.scan): row.id for row in connection.execute(numbered, rows)}
     scored = [(ids[result.id, result.scan], result) for result in new]
-    _add_predictions(connection, scored)
+    add_predictions(connection, scored, first=True)
     add_peak_lists(connection, scored)
     placement.announce(connection, site, rows)
     renaming.follow_twins(connection, site, scored)
@@ -125,17 +126,10 @@ def _record_repeats(connection: Connection, site: SiteSettings, repeats: Sequenc
     """The first copy settles the stream and each prediction. A later one may rename the sample."""
     stored = _stored(connection, repeats)
     copies = [(stored[result.id, result.scan], result) for result in repeats]
-    _add_predictions(connection, [(record.id, result) for record, result in copies])
+    add_predictions(connection, [(record.id, result) for record, result in copies])
     wake(connection, isolates.c.id.in_({record.isolate_id for record, _ in copies}))
     for record, result in copies:
         renaming.weigh_copy(connection, site, record.id, result)
-
-
-def _add_predictions(connection: Connection, scored: Sequence[tuple[int, Result]]) -> None:
-    rows = [
-        row for result_id, result in scored for row in records.prediction_rows(result_id, result)
-    ]
-    insert_new(connection, predictions, rows)
 
 
 def _label(text: str | None) -> str:

@@ -12,6 +12,7 @@ from sqlalchemy import Engine, select
 from maldiwatch.errors import Refusal
 from maldiwatch.runtime.polling import poll
 from maldiwatch.store.models import registry
+from maldiwatch.store.models.lists import load_list
 from maldiwatch.store.spectra.isolates import AWAITING, isolates
 from maldiwatch.store.spectra.records import results
 from maldiwatch_hub.settings import Conditions
@@ -40,10 +41,10 @@ class Completion:
         """The models that an awaiting isolate can lack, each with the sites of those isolates."""
         wanted: dict[str, set[str]] = {}
         with self._engine.connect() as connection:
-            query = select(*isolates.c["site", "models"]).where(AWAITING).distinct()
+            query = select(*isolates.c["site", "model_list"]).where(AWAITING).distinct()
             for site, former in connection.execute(query).all():
                 serving = [promotion.model_hash for promotion in registry.serving(connection, site)]
-                for model_hash in (*serving, *former):
+                for model_hash in (*serving, *load_list(connection, former)):
                     wanted.setdefault(model_hash, set()).add(site)
         return wanted
 

@@ -12,11 +12,13 @@ from maldiwatch.isolates.review import Facts, Status
 from maldiwatch.store.labels.findings import known_of
 from maldiwatch.store.models import registry
 from maldiwatch.store.models.bands import current_bands
+from maldiwatch.store.models.lists import load_list
 from maldiwatch.store.reporting.outbox import messages_by_isolate, to_told
 from maldiwatch.store.reporting.site_calls import kept_bands
 from maldiwatch.store.spectra.isolates import Isolate
 from maldiwatch.store.spectra.plates import plates
-from maldiwatch.store.spectra.records import originals, predictions_of, results
+from maldiwatch.store.spectra.predictions import predictions_of
+from maldiwatch.store.spectra.records import originals, results
 
 _SPOTS = (
     select(
@@ -38,6 +40,7 @@ class Batch:
         self.messages = messages_by_isolate(connection, ids)
         self._spots = load_spots(connection, ids)
         self._known = known_of(connection, isolates)
+        self._models = {i.model_list: load_list(connection, i.model_list) for i in isolates}
         self._cards = registry.load_cards(connection)
         self._kept_bands = kept_bands(connection, ids)
         sites = {isolate.site for isolate in isolates}
@@ -54,7 +57,7 @@ class Batch:
                 reason_code=isolate.reason_code,
                 held=isolate.held,
                 opened=isolate.opened_at is not None,
-                models=isolate.models or (),
+                models=self._models[isolate.model_list],
             ),
             spots=self._spots[isolate.id],
             cards=self._cards,

@@ -5,18 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Engine, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Engine, func, or_, select
 
 from maldiwatch.broker.envelope import Unopened, unpack
 from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.models.model import Model
 from maldiwatch.models.scoring import score
 from maldiwatch.senders import Sender
-from maldiwatch.store.database import insert_new, serialise
+from maldiwatch.store.database import serialise
 from maldiwatch.store.models import registry
 from maldiwatch.store.spectra import isolates, records
 from maldiwatch.store.spectra.peak_lists import add_peak_lists
-from maldiwatch.store.spectra.records import Record, predictions, results
+from maldiwatch.store.spectra.predictions import add_predictions, lacks_prediction
+from maldiwatch.store.spectra.records import Record, results
 from maldiwatch.store.spectra.references import load_reference
 from maldiwatch.vocabulary.groups import includes
 from maldiwatch_hub.settings import Conditions
@@ -73,10 +74,7 @@ def rescore(
     engine: Engine, hashes: Sequence[str], conditions: Conditions, *where: ColumnElement[bool]
 ) -> Iterator[Rescored]:
     """Add these models' predictions to the results that lack them. It can be stopped and rerun."""
-    lacking = [
-        ~exists().where(predictions.c.result_id == results.c.id, predictions.c.model_hash == key)
-        for key in hashes
-    ]
+    lacking = [lacks_prediction(results.c.id, key) for key in hashes]
     with engine.connect() as connection:
         rescorer, after = Rescorer(connection, conditions), 0
         last = connection.scalar(select(func.max(results.c.id))) or 0
@@ -115,20 +113,15 @@ def _store(connection: Connection, done: Sequence[Rescored]) -> None:
     # Retention or a corrected sample id may have come between.
     query = select(*results.c["id", "isolate_id"]).where(results.c.id.in_(ids))
     isolate_of = {row.id: row.isolate_id for row in connection.execute(query)}
-    rows = [
-        row
-        for item in done
-        if item.result and item.record.id in isolate_of
-        for row in records.prediction_rows(item.record.id, item.result)
-    ]
-    insert_new(connection, predictions, rows)
+    scored = [(i.record.id, i.result) for i in done if i.result and i.record.id in isolate_of]
+    add_predictions(connection, scored)
     for item in done:
         if item.record.outcome == "refuse" and item.result and item.record.id in isolate_of:
             # A later version may read what an earlier one refused.
             read = {name: getattr(item.result, name) for name in _OF_THE_SPECTRUM}
             records.change(connection, item.record.id, **read)
             add_peak_lists(connection, [(item.record.id, item.result)])
-    theirs = isolates.isolates.c.id.in_({isolate_of[row["result_id"]] for row in rows})
+    theirs = isolates.isolates.c.id.in_({isolate_of[result_id] for result_id, _ in scored})
     isolates.wake(connection, theirs, isolates.AWAITING)
     isolates.mark_for_recount(connection, theirs)
     connection.commit()

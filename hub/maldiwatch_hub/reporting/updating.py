@@ -17,6 +17,7 @@ from maldiwatch.isolates.reports import Report
 from maldiwatch.isolates.review import Policy, Status, Verdict, recount, review
 from maldiwatch.store import audit
 from maldiwatch.store.columns import now
+from maldiwatch.store.models.lists import keep_lists, key_of
 from maldiwatch.store.reporting import outbox
 from maldiwatch.store.reporting.answers import replace_answers
 from maldiwatch.store.reporting.orders import orders_of
@@ -55,6 +56,7 @@ def update_isolates(
             written_at = max((s.written_at or 0 for s in verdict.selection.counted), default=0)
             _queue(connection, isolate, site, report, messages, written_at or None)
             queued.append((isolate.site, report))
+    keep_lists(connection, {tuple(verdict.status.models) for _, verdict in verdicts})
     _store_answers(connection, verdicts)
     return queued
 
@@ -80,7 +82,7 @@ def _store_status(connection: Connection, isolate: Isolate, status: Status) -> N
         state=status.state,
         reason_code=status.reason_code,
         held=status.held,
-        models=list(status.models),
+        model_list=key_of(tuple(status.models)),
         opened_at=isolate.opened_at if status.opened else None,
         due_at=None,
         recount_at=None,

@@ -13,11 +13,12 @@ from maldiwatch.store.database import serialise
 from maldiwatch.store.labels import findings
 from maldiwatch.store.labels.training import USABLE, newest_isolates
 from maldiwatch.store.reporting import orders
-from maldiwatch.store.reporting.answers import answers
+from maldiwatch.store.reporting.answers import answers, ruled_out_answers
 from maldiwatch.store.reporting.outbox import outbox
 from maldiwatch.store.spectra import collection
 from maldiwatch.store.spectra.isolates import isolates
-from maldiwatch.store.spectra.records import delete_empty_plates, originals, predictions, results
+from maldiwatch.store.spectra.predictions import delete_predictions
+from maldiwatch.store.spectra.records import delete_empty_plates, originals, results
 
 BATCH = 500
 
@@ -98,13 +99,13 @@ def _delete_originals(connection: Connection, acquisitions: Sequence[str]) -> No
 
 def _delete_isolates(connection: Connection, ids: Sequence[int]) -> None:
     _delete_results(connection, select(results.c.id).where(results.c.isolate_id.in_(ids)))
-    for table in (answers, outbox):
+    for table in (answers, ruled_out_answers, outbox):
         connection.execute(delete(table).where(table.c.isolate_id.in_(ids)))
     connection.execute(delete(isolates).where(isolates.c.id.in_(ids)))
 
 
 def _delete_results(connection: Connection, ids: Sequence[int] | Keys) -> None:
-    connection.execute(delete(predictions).where(predictions.c.result_id.in_(ids)))
+    delete_predictions(connection, ids)
     connection.execute(delete(results).where(results.c.id.in_(ids)))
 
 

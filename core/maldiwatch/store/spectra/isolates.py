@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import (
+    BigInteger,
     Boolean,
     Column,
     ColumnElement,
@@ -26,7 +27,7 @@ from maldiwatch.errors import UsageError
 from maldiwatch.isolates import lifecycle
 from maldiwatch.isolates.lifecycle import AWAITING_MODEL, State
 from maldiwatch.laboratory.samples import Name, SampleSettings, fold, split_sample_id
-from maldiwatch.store.columns import Json, Serial, Timestamp, Words, now
+from maldiwatch.store.columns import Serial, Timestamp, Words, now
 from maldiwatch.store.database import metadata, partial_index
 
 PATIENCE = 4
@@ -51,9 +52,9 @@ isolates = Table(
     Column("opened_at", Timestamp),  # The first live spot or release since the last look.
     Column("urgent", Boolean, nullable=False, default=False),  # It has had a live spot.
     Column("released_at", Timestamp),
-    Column("models", Json),  # The hashes of the models that served at the last opening.
     Column("recount_at", Timestamp),  # Since when its answers, but not its report, are out of date.
     Column("changes", Integer, nullable=False, server_default="0"),  # Tells a stale act.
+    Column("model_list", BigInteger),  # The hashes of the models that served at the last opening.
     Index(None, "accession", "site", "first_at"),
     partial_index(None, "urgent", "due_at", where="due_at IS NOT NULL"),
     partial_index("isolates_to_recount", "id", where="recount_at IS NOT NULL"),

@@ -1,7 +1,6 @@
-"""What arrived: each acquisition's original files, each scan's result, each model's prediction."""
+"""What arrived: each acquisition's original files, and each scan's result."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 from enum import StrEnum
 from typing import Any
@@ -38,6 +37,7 @@ from maldiwatch.store.columns import Json, Serial, Timestamp, Words
 from maldiwatch.store.database import metadata, partial_index
 from maldiwatch.store.spectra.isolates import isolates
 from maldiwatch.store.spectra.plates import plates
+from maldiwatch.store.spectra.predictions import predictions_of
 from maldiwatch.store.spectra.serials import instruments_of
 
 PAGE = 500
@@ -124,44 +124,17 @@ results = Table(
 CONTROL = results.c.role == literal(Role.CONTROL.value, literal_execute=True)
 DAILY_FAILURE = results.c.holds_later.is_not(None)
 
-predictions = Table(
-    "predictions",
-    metadata,
-    Column("result_id", BigInteger, ForeignKey(results.c.id), primary_key=True),
-    Column("model_hash", Words, primary_key=True),
-    Column("software", Words, nullable=False),
-    Column("model", Words, nullable=False),
-    Column("target", Words, nullable=False),
-    Column("status", Text, nullable=False),
-    Column("label", Words),
-    Column("probabilities", Json, nullable=False),
-    Column("shift_ppm", Double),
-    Column("reason", Words),
-    Column("reason_code", Words),
-    Column("peaks", Json, nullable=False),
-    Column("rank", Text),
-    Column("members", Json, nullable=False, server_default="[]"),
-    Column("absent", Json, nullable=False, server_default="[]"),
-    sqlite_with_rowid=False,
-)
-
 _SAME_NAMES = tuple(
     field.name
     for field in fields(Result)
     if field.name in results.c and field.name not in ("id", "acquired_at")
 )
-_PREDICTION_NAMES = tuple(field.name for field in fields(Prediction))
 
 
 def message_columns(result: Result) -> dict[str, Any]:
     """The columns of `results` that the message fills."""
     columns = {name: getattr(result, name) for name in _SAME_NAMES}
     return {**columns, "acquisition": result.id, "stated_time": result.acquired_at}
-
-
-def prediction_rows(result_id: int, result: Result) -> list[dict[str, Any]]:
-    origin = {"result_id": result_id, "software": result.software}
-    return [{**vars(prediction), **origin} for prediction in result.predictions]
 
 
 def to_result(record: Record, answers: Sequence[Prediction] = ()) -> Result:
@@ -172,18 +145,6 @@ def to_result(record: Record, answers: Sequence[Prediction] = ()) -> Result:
         predictions=tuple(answers),
         **{name: columns[name] for name in _SAME_NAMES},
     )
-
-
-def predictions_of(
-    connection: Connection, result_ids: Collection[int]
-) -> Mapping[int, list[Prediction]]:
-    """The predictions for each of these results, by model name."""
-    query = select(predictions.c.result_id, *(predictions.c[name] for name in _PREDICTION_NAMES))
-    query = query.where(predictions.c.result_id.in_(result_ids)).order_by(predictions.c.model)
-    found = defaultdict(list)
-    for result_id, *values in connection.execute(query):
-        found[result_id].append(Prediction(**dict(zip(_PREDICTION_NAMES, values, strict=True))))
-    return found
 
 
 def read_results(

@@ -14,7 +14,8 @@ from maldiwatch.store.reporting.outbox import latest_of, messages_of, told_about
 from maldiwatch.store.reporting.site_calls import kept_bands
 from maldiwatch.store.spectra.isolates import Isolate as IsolateRow
 from maldiwatch.store.spectra.isolates import isolates, sample_id_of
-from maldiwatch.store.spectra.records import predictions_of, results
+from maldiwatch.store.spectra.predictions import predictions_of
+from maldiwatch.store.spectra.records import results
 from maldiwatch_hub.actions.isolates import isolate_token
 from maldiwatch_hub.actions.sample_ids import last_assignment
 from maldiwatch_hub.web.access import Id, Visitor

@@ -9,7 +9,8 @@ from sqlalchemy import ColumnElement
 from maldiwatch.files.spots import locate, plate_format
 from maldiwatch.store.reporting.site_calls import kept_bands
 from maldiwatch.store.spectra.plates import get_plate, plates
-from maldiwatch.store.spectra.records import Record, Role, predictions_of, results
+from maldiwatch.store.spectra.predictions import predictions_of
+from maldiwatch.store.spectra.records import Record, Role, results
 from maldiwatch_hub.actions.isolates import plate_token
 from maldiwatch_hub.intake.controls import failures_holding, failures_on_plate
 from maldiwatch_hub.web.access import Before, Id, Name, Visit, Visitor

@@ -13,7 +13,8 @@ from maldiwatch.store.labels.findings import known_of
 from maldiwatch.store.reporting.site_calls import Bands, kept_bands
 from maldiwatch.store.spectra.isolates import isolates
 from maldiwatch.store.spectra.plates import plates
-from maldiwatch.store.spectra.records import Record, Role, originals, predictions_of, results
+from maldiwatch.store.spectra.predictions import predictions_of
+from maldiwatch.store.spectra.records import Record, Role, originals, results
 from maldiwatch_hub.actions.sample_ids import last_assignment, spot_token
 from maldiwatch_hub.web.access import Id, Visit, Visitor
 from maldiwatch_hub.web.views import Shown, sentence
