@@ -108,9 +108,12 @@ class Metric:
 
     def compare(self, rows: csr_array, index: Spots) -> Floats:
         """The similarity of each embedded row to an isolate."""
-        vector = self.expand(self.embed(index)).mean(axis=0)
+        return self.project(rows, self.expand(self.embed(index)).mean(axis=0)).clip(-1, 1)
+
+    def project(self, rows: csr_array, vector: NDArray[np.float32]) -> Floats:
+        """The product of each embedded row with an expanded one."""
         products = rows @ np.append(vector, -vector @ self.centre).astype(np.float32)
-        return np.asarray(products, np.float64).clip(-1, 1)
+        return np.asarray(products, np.float64)
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON takes it, for a model to keep."""

@@ -1,7 +1,7 @@
 """The isolates of one species, ready to be searched and compared."""
 
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,6 +15,7 @@ from maldiwatch.similarity.metric import (
     Spots,
     averaging,
     list_differences,
+    unit_rows,
 )
 from maldiwatch.similarity.replicates import Indices
 from maldiwatch.spectra.spectrum import Floats
@@ -62,6 +63,12 @@ class Population:
         spots = vstack([metric.embed(peak_lists[at : at + CHUNK]) for at in starts], format="csr")
         return cls(metric, tuple(dict.fromkeys(isolates)), averaging(_number(isolates)) @ spots)
 
+    def updated(self, isolates: Sequence[Hashable], fresh: Self) -> Self:
+        """Just these isolates, each from `fresh` if it is there. That has the same metric."""
+        place = self._place | {key: len(self) + at for at, key in enumerate(fresh.isolates)}
+        rows = vstack([self.rows, fresh.rows], format="csr")[[place[key] for key in isolates]]
+        return replace(self, isolates=tuple(isolates), rows=rows)
+
     def search(self, index: Spots) -> Floats:
         """Each isolate's similarity to the index, which need not be one of them."""
         return self.metric.compare(self.rows, index)
@@ -73,6 +80,21 @@ class Population:
         square: NDArray[np.float32] = (vectors @ vectors.T).clip(-1, 1)
         np.fill_diagonal(square, 1)
         return square
+
+    def similarities_to(self, group: Collection[Hashable]) -> Floats:
+        """Each isolate's mean similarity to those of the group, itself left out."""
+        places = self._places(group)
+        vectors = self.metric.expand(self.rows[places])
+        sums, sizes = self.metric.project(self.rows, vectors.sum(axis=0)), np.zeros(len(self))
+        sums[places] -= (vectors**2).sum(axis=1)
+        sizes[places] = 1
+        return sums / np.maximum(len(places) - sizes, 1)
+
+    def plain_pairwise(self, isolates: Sequence[Hashable]) -> Floats:
+        """Cosines with no weights and no mean removed, which a change to all of them leaves be."""
+        table = self.rows[self._places(isolates)][:, :-1]
+        vectors = unit_rows(table, 1 / self.metric.weights).toarray()
+        return np.asarray(vectors @ vectors.T, np.float64)
 
     def count_indistinguishable(
         self, index: Spots, without: Collection[Hashable] = ()
