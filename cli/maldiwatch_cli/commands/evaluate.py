@@ -21,7 +21,7 @@ app = new_app()
 @app.command()
 def main(
     data: Data,
-    model_file: Annotated[Path, typer.Option("--model", help="The model file to test.")],
+    model_file: Annotated[Path, typer.Option("--model", help="The model or marker to test.")],
     targets: Annotated[
         list[str] | None,
         typer.Option(
@@ -40,6 +40,10 @@ def main(
         bool,
         typer.Option("--replay", help="Also call them in order, as the hub would at a new site."),
     ] = False,
+    column: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="For a marker, the table's column of its peak."),
+    ] = None,
     changes: Changes = None,
     seed: Seed = 0,
     site: SiteName = None,
@@ -51,7 +55,7 @@ def main(
     config: Config = None,
 ) -> None:
     """Test a model on isolates that it has not seen, such as another hospital's."""
-    from maldiwatch.models.model import Model
+    from maldiwatch_cli.model_files import marker_column, open_model
     from maldiwatch_trainer.datasets.dataset import Request
     from maldiwatch_trainer.datasets.reading.loading import load_dataset
     from maldiwatch_trainer.evaluation.model_test import evaluate, request_for
@@ -59,13 +63,16 @@ def main(
     if len(set(targets or ())) > 1:
         raise UsageError("a model has one target: give --target once")
     target = targets[0] if targets else None
-    model, settings = Model.load(model_file), training_options.recipe_changes(changes)
+    model, onnx = open_model(model_file, column or marker_column(model_file, data))
+    settings = training_options.recipe_changes(changes)
     if replay and out:
         raise UsageError("give --replay or --out: a replay is of the model as it is")
     if settings and not (out and all(key.startswith("calls.") for key in settings)):
         raise UsageError("--set changes only calls.* here, for the band that --out writes")
     if out and model.card.thresholds.band is None:
         raise UsageError(f"{model_file} has no positive class, and so no band to set")
+    if out and model.card.marker:
+        raise UsageError(f"{model_file} is a marker, and so has no band to set")
     recipe = model.manifest.recipe.changed(settings)
     report = report or (out and out.with_suffix(".html"))
     if report and report.resolve() in (model_file.resolve(), out and out.resolve()):
@@ -78,7 +85,7 @@ def main(
     request = replace(request, site=source, unique_ids=unique_ids)
     dataset = load_dataset(data, request_for(model, request), recipe, map_files, with_bar)
     training_options.say_about(dataset)
-    reset = (model_file.read_bytes(), recipe.calls) if out else None
+    reset = (onnx, recipe.calls) if out else None
     evaluated = evaluate(model, dataset, seed, reset, replayed=replay)
     if out and evaluated.model:
         training_options.write_whole(out, evaluated.model)

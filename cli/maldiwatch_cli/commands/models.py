@@ -18,12 +18,15 @@ from maldiwatch.store.models.registry import Registered, identifier
 from maldiwatch.store.reporting import performance
 from maldiwatch.store.spectra.plates import plates
 from maldiwatch_cli.acting import Remark, Seen, act_on
+from maldiwatch_cli.commands import model_making
 from maldiwatch_cli.installation import check_site, load_settings, open_store, whoami
 from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.output.printing import print_json, print_rows, printable, say
 from maldiwatch_hub.actions import promotions
 
 app = new_app("Register, compare, promote and roll back models.")
+app.command()(model_making.markers)
+app.command()(model_making.wrap)
 
 Name = Annotated[str, typer.Argument(metavar="MODEL", help='NAME, VERSION or "NAME VERSION".')]
 Names = Annotated[
@@ -37,24 +40,29 @@ OF_CALLS = ("positive_predictive", "negative_predictive", "very_major_of_called"
 
 
 def register_file(connection: Connection, file: Path, reason: str | None = None) -> Registered:
-    """Register M.onnx, with the report M.html if that is beside it."""
-    from maldiwatch.models.model import Model
+    """Register a marker or M.onnx, with the report M.html if that is beside it."""
+    from maldiwatch_cli.model_files import open_model
 
-    model, page = Model.load(file), file.with_suffix(".html")
+    (model, onnx), page = open_model(file), file.with_suffix(".html")
     try:
-        onnx = file.read_bytes()
-        report = page.read_text("utf-8", "replace") if page.is_file() else None
+        trained = page.is_file() and not (model.card.marker or model.card.wrapped)
+        report = page.read_text("utf-8", "replace") if trained else None
     except OSError as error:
         raise Refusal("unreadable", f"{error.filename}: {error.strerror}") from None
     if model.card.takes == "table":
-        say(f'{file} was trained on a feature table: every spectrum gets "not applicable" from it')
+        say(
+            f'{file} was trained on a feature table: every spectrum gets "not applicable" from it. '
+            "If its columns are m/z bins, see `maldiwatch models wrap`."
+        )
     details: dict[str, Any] = {"actor": whoami(), "reason": reason, "report": report}
     return registry.register(connection, model.hash, model.card, onnx, **details)
 
 
 @app.command()
 def add(
-    files: Annotated[list[Path], typer.Argument(metavar="M.onnx...", exists=True, dir_okay=False)],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="M.onnx...", help="Or a marker's name or recipe.")
+    ],
     reason: Remark = None,
     as_json: Json = False,
     home: Home = None,

@@ -33,7 +33,7 @@ app = new_app()
 @app.command()
 def main(
     paths: Annotated[list[Path], typer.Argument(help="Spectra, folders of them, or tables.")],
-    model: Annotated[list[Path], typer.Option(help="A model file. Give as many as you like.")],
+    model: Annotated[list[Path], typer.Option(help="A model or marker. Give as many as you like.")],
     condition: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="How they were cultured: culture_age=24h."),
@@ -45,13 +45,12 @@ def main(
     # short run. So whatever exists after the first file is exempt.
     gc.disable()
     from maldiwatch.isolates.answers import withhold_if_mixed
-    from maldiwatch.models.model import Model
+    from maldiwatch_cli.model_files import open_model
 
     # The shell expands `--model *.onnx` into one option and more paths.
     files = [*model, *(path for path in paths if path.suffix == ".onnx")]
     found = find(path for path in paths if path.suffix != ".onnx")
-    models, conditions = [Model.load(file) for file in files], pairs(condition, "--condition")
-    names = {each.hash: each.identifier for each in models}
+    models, conditions = [open_model(file)[0] for file in files], pairs(condition, "--condition")
     cards = {each.hash: each.card for each in models}
     scored = map_files(lambda path: _score(path, models, conditions), found)
     first, outcomes, callers = list(islice(scored, 1)), set(), set()
@@ -64,9 +63,9 @@ def main(
         if as_json:
             print_json(result.to_dict())
         else:
-            print("\n".join(map(printable, _lines(result, names))))
+            print("\n".join(map(printable, _lines(result, cards))))
     for key in sorted({key for key, serial in callers if _is_away(cards[key], serial)}):
-        say(f"Warning: {names[key]} was not trained on this instrument. {AWAY}")
+        say(f"Warning: {cards[key].identifier(key)} was not trained on this instrument. {AWAY}")
     if not outcomes:
         raise Refusal("no_spectra", f"no spectra in {', '.join(map(str, paths))}")
     raise typer.Exit("refuse" in outcomes)
@@ -100,21 +99,24 @@ def _score(path: Path, models: Sequence["Model"], conditions: Mapping[str, str])
         return [refused(nothing, refusal)] if results[0].outcome == "refuse" else results
 
 
-def _lines(result: Result, names: Mapping[str, str]) -> Iterator[str]:
+def _lines(result: Result, cards: Mapping[str, "Card"]) -> Iterator[str]:
     place = f"{result.path} [{result.scan}]" if result.scan else result.path
     yield f"{result.sample_id}  {place}" if result.sample_id else place
     if result.outcome == "refuse":
         yield f"  refused: {result.reason}"
     for prediction in result.predictions:
-        yield f"  {names[prediction.model_hash]}: {_answer(prediction)}"
+        card = cards[prediction.model_hash]
+        yield f"  {card.identifier(prediction.model_hash)}: {_answer(card, prediction)}"
 
 
-def _answer(prediction: Prediction) -> str:
+def _answer(card: "Card", prediction: Prediction) -> str:
     from maldiwatch.models.calls import probability_in_words
     from maldiwatch.models.ranks import probability_of
 
     if prediction.label is None:
         return f"{prediction.status.replace('_', ' ')} ({prediction.reason})"
+    if card.marker:
+        return f"{prediction.label} (marker peak at m/z {card.marker.mz:,g})"
     peaks = ", ".join(f"{mz:.0f}" for mz in prediction.peaks)
     probability = probability_of(prediction.label, prediction.rank, prediction.probabilities)
     answer = f"{prediction.label} (probability {probability_in_words(probability)}"

@@ -27,7 +27,7 @@ def watch(
     ],
     model: Annotated[
         list[Path] | None,
-        typer.Option(exists=True, dir_okay=False, help="Register this model, in shadow."),
+        typer.Option(help="Register this model or marker, in shadow."),
     ] = None,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Serve the page and /metrics here.")

@@ -70,7 +70,8 @@ def _line(result: Result, names: Mapping[str, str], check: Check | None, *, held
     elif result.reason:
         answers = f"no call: {result.reason}"
     else:
-        answers = " | ".join(_answers(result.predictions, names)) or "no model is registered"
+        answers = " | ".join(_answers(result.predictions, names))
+        answers = answers or "no model is registered (see `maldiwatch models markers`)"
     if held and not check:
         answers = f"held, as a control has failed: {answers}"
     spot, sample = result.spot or "-", result.sample_id or result.path.rpartition("/")[2]

@@ -59,6 +59,8 @@ class _Half(NamedTuple):
     own: float
     trained: Rate
     """The errors of its own limit, when that was set."""
+    unproven: bool
+    """It is a wrapped model's, and no labels have set its own limit."""
 
 
 def set_band(
@@ -75,6 +77,11 @@ def set_band(
     current = _since_change(card, window)
     negative, positive = _halves(card, current)
     changed = len(current) < len(window)
+    if card.marker:
+        # It has no limit to move: the published rule stands until the site's labels refute it.
+        return SiteBand(
+            Side(Basis.NEVER), Side(Basis.FAILING if changed else _judge_own_limit(positive))
+        )
     return SiteBand(
         _set_side(negative, labels_needed(positive.rate), changed, certainty),
         _set_side(positive, labels_needed(negative.rate), changed, certainty),
@@ -122,7 +129,7 @@ def _judge_unreliable(half: _Half, limit: float) -> Basis:
 
 def _judge_own_limit(half: _Half) -> Basis:
     errors, correct = bisect_left(half.wrong, half.own), bisect_left(half.right, half.own)
-    if half.trained.chance_at(half.rate) < REFUTED:
+    if half.unproven or half.trained.chance_at(half.rate) < REFUTED:
         return Basis.WAITING
     if Rate(errors, len(half.wrong)).chance_at(half.rate) < REFUTED:
         return Basis.FAILING
@@ -134,7 +141,12 @@ def _judge_calls(card: Card, newest_first: Iterable[Labelled]) -> Side:
     wrong = [isolate.call != isolate.truth for isolate in newest_first if isolate.call]
     rates = (Rate(sum(wrong[:size]), len(wrong[:size])) for size in CALL_WINDOWS)
     fails = any(rate.chance_at(card.limits.major) < REFUTED for rate in rates)
-    return Side(Basis.FAILING if fails else Basis.OWN)
+    if fails:
+        return Side(Basis.FAILING)
+    unproven = card.wrapped and sum(wrong) > errors_allowed(
+        len(wrong), card.limits.major, CERTAINTY
+    )
+    return Side(Basis.WAITING if unproven else Basis.OWN)
 
 
 _Scores = Sequence[tuple[bool, float]]
@@ -159,9 +171,10 @@ def _halves(card: Card, scores: _Scores) -> tuple[_Half, _Half]:
     negatives = sorted(p for positive, p in scores if not positive)
     turned = [[-p for p in reversed(each)] for each in (negatives, positives)]
     missed, false_alarms = trained_rate(card, "very_major"), trained_rate(card, "major")
+    unproven = card.wrapped and "local" not in card.evaluation
     return (
-        _Half(1, positives, negatives, limits.very_major, lower, own.lower, missed),
-        _Half(-1, turned[0], turned[1], limits.major, -upper, -own.upper, false_alarms),
+        _Half(1, positives, negatives, limits.very_major, lower, own.lower, missed, unproven),
+        _Half(-1, turned[0], turned[1], limits.major, -upper, -own.upper, false_alarms, unproven),
     )
 
 

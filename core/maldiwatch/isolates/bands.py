@@ -28,9 +28,12 @@ class Basis(StrEnum):
     """There are labels enough, and no limit makes four in five of its calls right."""
     FAILING = "failing"
     """The latest labels show more errors than the model's limits allow."""
+    NEVER = "never"
+    """A marker's negative side."""
 
 
 _WHY_CLOSED = {
+    Basis.NEVER: "{calls} are never made, as a marker only rules in",
     Basis.OTHER_INSTRUMENT: "{calls} wait for {needed} from this site, "
     "as the model is not known to be trained on this instrument",
     Basis.WAITING: "{calls} wait for enough labels from this site to show them right",
@@ -76,7 +79,7 @@ class SiteBand(NamedTuple):
     def on(self, card: Card, serials: Collection[str | None]) -> Self:
         """As it serves for spots from the instruments with these serial numbers."""
         at_home = all(serial in card.instruments for serial in serials)
-        if at_home or card.thresholds.band is None or self.version is None:
+        if at_home or card.marker or card.thresholds.band is None or self.version is None:
             return self
         negative, positive = (
             Side(Basis.OTHER_INSTRUMENT) if side.basis == Basis.OWN else side
@@ -107,18 +110,24 @@ class SiteBand(NamedTuple):
         side = self.side_of(card, label)
         if side.open:
             return None
-        if card.thresholds.band is None:
+        if card.thresholds.band is None and side.basis == Basis.FAILING:
             return "too many of the model's calls are wrong at this site, so it has stopped calling"
         other, rate = card.positive, card.limits.very_major
         if _is_positive(card, label):
             other, rate = card.negative, card.limits.major
-        calls, labels = (f"{label} calls", f"{other} labels") if name else ("such calls", "labels")
+        calls, labels = f"{label} calls", f"{other} labels"
+        if not (name and label):
+            calls, labels = "such calls" if label else "its calls", "labels"
         needed = f"{labels_needed(rate)} or more {labels}"
         return _WHY_CLOSED[side.basis].format(calls=calls, needed=needed)
 
     def in_words(self, card: Card) -> str:
         if (band := self.applied_to(card).thresholds.band) is None:
             return self.why_closed(card, None) or "the site's labels show no excess of wrong calls"
+        if card.marker:
+            found = f"{card.positive} is called where a spot shows m/z {card.marker.mz:,g}"
+            found = self.why_closed(card, card.positive) or found
+            return f"{self.why_closed(card, card.negative)}; {found}"
         sides = [
             (card.negative, self.negative, f"under {band.lower:.6g}"),
             (card.positive, self.positive, f"over {band.upper:.6g}"),

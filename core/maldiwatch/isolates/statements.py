@@ -37,6 +37,8 @@ class Statement:
     rank: Rank | None = None
     probability: float | None = None
     reason: str | None = None
+    marker_mz: float | None = None
+    """A marker's call rests on this peak, and has no probability."""
     model: str
     model_hash: str
     thresholds: Mapping[str, Any] = field(default_factory=dict)
@@ -125,7 +127,8 @@ def _statement(model_hash: str, card: Card, answer: Answer) -> Statement:
         value = code_for(label, 17)
     else:
         value = LIKELY if label == card.positive else UNLIKELY
-        label, probability = card.positive, answer.probabilities[card.positive]
+        label = card.positive
+        probability = None if card.marker else answer.probabilities[card.positive]
     return Statement(
         code=code_for(code),
         kind=card.kind,
@@ -136,8 +139,9 @@ def _statement(model_hash: str, card: Card, answer: Answer) -> Statement:
         rank=answer.rank,
         probability=probability,
         reason=answer.reason,
+        marker_mz=card.marker.mz if card.marker else None,
         model=card.identifier(model_hash),
         model_hash=model_hash,
         thresholds=card.thresholds.model_dump(),
-        band=band_name(answer.band) if card.thresholds.band else None,
+        band=band_name(answer.band) if card.thresholds.band and not card.marker else None,
     )

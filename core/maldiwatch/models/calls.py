@@ -67,8 +67,14 @@ def _call_taxon(taxon: Taxon) -> Decision:
 def _by_band(card: Card, band: Band, probability: float) -> Decision:
     if probability > band.upper:
         return Decision("call", card.positive)
+    if card.marker:
+        reason = f"no marker peak at m/z {card.marker.mz:,g}, which rules nothing out"
+        return no_call("marker_absent", reason)
     if probability < band.lower:
         return Decision("call", card.negative)
+    if card.wrapped and (band.lower, band.upper) == (0, 1):
+        reason = f"probability {probability:.3f}, and no band has been set from labels yet"
+        return no_call("borderline", reason)
     return no_call(
         "borderline",
         f"probability {probability:.3f} is inside the no-call band, "

@@ -19,6 +19,7 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 MAX_CLASSES = 2000
 MIXTURE_PRESET = "lipid-a"
 DIGEST_LENGTH = 16
+FEWEST_LANDMARKS = 6
 TESTS = {
     "across_sites": "At another site",
     "across_instruments": "On another instrument",
@@ -87,6 +88,28 @@ class Limits(Record):
         return 1 - least, least
 
 
+class Marker(Record):
+    """A single peak that rules its class in. Its absence says nothing."""
+
+    description: str = ""
+    source: str = ""
+    mz: Annotated[float, Field(gt=2000, lt=20_000)]
+    tolerance: Annotated[float, Field(gt=0, le=30)]
+    """How far from `mz` the peak may lie, in m/z, once the mass error is undone."""
+    snr: Annotated[float, Field(ge=4)] = 5
+    """How many times the noise it must be. Noise itself reaches 3."""
+    landmarks: Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(max_length=60)] = ()
+    """Peaks that all of the organism's spectra have. They show that it is one, and its error."""
+
+    @model_validator(mode="after")
+    def _enough_landmarks(self) -> Self:
+        if self.landmarks and len(set(self.landmarks)) < max(FEWEST_LANDMARKS, len(self.landmarks)):
+            raise ValueError(f"`landmarks` are {FEWEST_LANDMARKS} or more different m/z values")
+        if any(abs(mz - self.mz) <= self.tolerance for mz in self.landmarks):
+            raise ValueError("`mz` is one of the landmarks, which all the organism's spectra have")
+        return self
+
+
 class Purpose(NamedTuple):
     """Spelt one way. A site has one serving model for each."""
 
@@ -137,6 +160,9 @@ class Card(Record):
     """The culture conditions seen in training, such as {"medium": ("blood agar",)}."""
     instruments: tuple[str, ...] = ()
     simulated: bool = False
+    marker: Marker | None = None
+    wrapped: bool = False
+    """It was trained elsewhere or on a table, so only a site's labels can show its calls right."""
 
     evaluation: dict[str, Any] = Field(default_factory=dict)
     trained_on: tuple[str, ...] = ()

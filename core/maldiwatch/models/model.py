@@ -32,7 +32,7 @@ class Model:
     runtime: Runtime
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
+    def load(cls, path: str | Path) -> "Model":
         """Load a model, and check its checksum and its answers to the examples saved in it.
 
         Args:
@@ -46,20 +46,11 @@ class Model:
             >>> Model.load("species.onnx").card.kind
             'species'
         """
-        path = Path(path)
-        if not path.is_file():
-            raise UsageError(f"{path}: no such model file")
-        try:
-            _check_size(path.stat().st_size)
-            return cls.from_bytes(path.read_bytes())
-        except OSError as error:
-            raise Refusal("unreadable", f"{path}: {error.strerror}") from None
-        except Refusal as refusal:
-            raise Refusal(refusal.code, f"{path}: {refusal.reason}") from None
+        return read_model(Path(path))[0]
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        _check_size(len(data))
+        check_size(len(data))
         if seal(data) != data:
             raise Refusal("model", "the model file is damaged: it does not match its checksum")
         runtime = Runtime(data)
@@ -91,12 +82,15 @@ class Model:
 
     def objection(self, fingerprint: Fingerprint) -> Decision | None:
         """Mixed comes before novel: a mixture is often unlike any pure culture too."""
-        if self.card.detects_mixtures and self._mixtures.is_mixed(fingerprint):
+        if self._mixtures and self._mixtures.is_mixed(fingerprint):
             return MIXED
-        return self.manifest.novelty.objection(fingerprint)
+        novelty = self.manifest.novelty
+        return novelty.objection(fingerprint) if novelty else None
 
     @cached_property
-    def _mixtures(self) -> MixtureTest:
+    def _mixtures(self) -> MixtureTest | None:
+        if not (self.card.detects_mixtures and self.manifest.novelty):
+            return None
         return MixtureTest(self.manifest.novelty.class_means(), self.card.takes)
 
     def predict(self, vector: NDArray[np.float32], shift_ppm: float | None = None) -> Prediction:
@@ -138,6 +132,20 @@ class Model:
         )
 
 
-def _check_size(size: int) -> None:
+def read_model(path: Path) -> tuple[Model, bytes]:
+    """The model, and the very bytes that were checked."""
+    if not path.is_file():
+        raise UsageError(f"{path}: no such model file")
+    try:
+        check_size(path.stat().st_size)
+        data = path.read_bytes()
+        return Model.from_bytes(data), data
+    except OSError as error:
+        raise Refusal("unreadable", f"{path}: {error.strerror}") from None
+    except Refusal as refusal:
+        raise Refusal(refusal.code, f"{path}: {refusal.reason}") from None
+
+
+def check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise Refusal("too_large", f"the model is larger than the limit of {MAX_BYTES >> 20} MiB")

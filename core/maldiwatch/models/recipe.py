@@ -3,8 +3,9 @@
 import tomllib
 from collections.abc import Mapping
 from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -16,6 +17,7 @@ from maldiwatch.spectra.processing import Processing
 
 PRESETS = resources.files("maldiwatch.models") / "presets"
 
+Written = TypeVar("Written", bound=BaseModel)
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -96,20 +98,28 @@ class Recipe(Section):
 
 
 def preset_names() -> list[str]:
-    return sorted(file.name.removesuffix(".toml") for file in PRESETS.iterdir())
+    return names_in(PRESETS)
+
+
+def names_in(shipped: Traversable) -> list[str]:
+    return sorted(file.name.removesuffix(".toml") for file in shipped.iterdir())
 
 
 def load_recipe(name_or_path: str | Path) -> Recipe:
     """A preset by its name, or a TOML file."""
-    is_preset = str(name_or_path) in preset_names()
-    file = PRESETS / f"{name_or_path}.toml" if is_preset else Path(name_or_path)
+    return read_recipe(Recipe, name_or_path, PRESETS, "a preset")
+
+
+def read_recipe(
+    kind: type[Written], name_or_path: str | Path, shipped: Traversable, what: str
+) -> Written:
+    names = names_in(shipped)
+    file = shipped / f"{name_or_path}.toml" if str(name_or_path) in names else Path(name_or_path)
     if not file.is_file():
-        raise UsageError(
-            f"{name_or_path} is neither a recipe file nor a preset ({', '.join(preset_names())})"
-        )
+        raise UsageError(f"{name_or_path} is neither a recipe file nor {what} ({', '.join(names)})")
     try:
         written = tomllib.loads(file.read_text("utf-8-sig"))
-        return Recipe.model_validate({"name": file.name.removesuffix(".toml"), **written})
+        return kind.model_validate({"name": file.name.removesuffix(".toml"), **written})
     except ValidationError as error:
         raise UsageError(f"{name_or_path}: {faults(error)}") from None
     except (OSError, ValueError) as error:

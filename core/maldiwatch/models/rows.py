@@ -50,6 +50,12 @@ def column_mz(names: Sequence[str]) -> NDArray[np.float64]:
     return np.full(len(mz), np.nan) if (mz < LOWEST_MZ).any() else mz
 
 
+def mz_columns(table: Table) -> dict[str, float]:
+    """The columns that are named by an m/z, and that m/z."""
+    named = {name: float(column_mz([name])[0]) for name in table.columns}
+    return {name: mz for name, mz in named.items() if not np.isnan(mz)}
+
+
 def locate(table: Table, names: Sequence[str]) -> list[int]:
     """Where these columns are, in whatever order the table has them."""
     exact, alike = defaultdict(list), defaultdict(list)

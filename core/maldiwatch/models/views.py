@@ -26,6 +26,10 @@ class View:
     def fingerprint(self, pattern: Pattern, warp: Warp) -> novelty.Fingerprint:
         return novelty.of_spectrum(pattern, warp, self.processing.mass_range)
 
+    def vector(self, processed: Processed, warp: Warp) -> Vector:
+        """A wrapped model has landmarks for its novelty test even if its features are unaligned."""
+        return extract(processed, warp if self.processing.align else Warp(), self.features)
+
     def cells(self, values: Vector) -> Vector:
         """A table's values as the model takes them."""
         return (values > 0).astype(np.float32) if self.features.kind == "presence" else values
@@ -35,7 +39,7 @@ class View:
         """Equal for views that give the same processed spectrum, warp and vector."""
         processed = processing_key(self.processing)
         aligned = _digest(processed, self.landmarks.to_dict())
-        return processed, aligned, _digest(aligned, self.features)
+        return processed, aligned, _digest(aligned, self.features, self.processing.align)
 
 
 @functools.lru_cache(maxsize=64)
@@ -71,7 +75,7 @@ class Sight:
         processed, _, key = view.keys
         if key not in self._vectors:
             warp, _ = self.aligned(view)
-            self._vectors[key] = extract(self._processed[processed][0], warp, view.features)
+            self._vectors[key] = view.vector(self._processed[processed][0], warp)
         return self._vectors[key]
 
 

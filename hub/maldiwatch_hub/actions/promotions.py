@@ -138,7 +138,8 @@ def _cautions(act: Act, model: Registered, site: str, band: SiteBand) -> Iterato
     card = registry.load_card(act.connection, model.hash)
     if card.thresholds.band:
         yield f"Its band here: {band.in_words(card)}."
-        if not card.instruments and Basis.OWN in (band.negative.basis, band.positive.basis):
+        own = Basis.OWN in (band.negative.basis, band.positive.basis)
+        if own and not (card.instruments or card.marker):
             yield "Its training files name no instrument, so its calls wait for this site's labels."
     lis = act.sites.get(site, DEFAULT_SITE).lis
     if lis is None:
@@ -154,7 +155,10 @@ def _check_fit(connection: Connection, model: Registered) -> None:
         raise UsageError(f"{model.name} is retired: reinstate it first")
     card = registry.load_card(connection, model.hash)
     if card.takes == "table":
-        raise UsageError(f"{model.name} was trained on a feature table, so it calls no spectrum")
+        raise UsageError(
+            f"{model.name} was trained on a feature table, so it calls no spectrum: "
+            "see `models wrap`"
+        )
     if model.kind == "resistance" and not model.organism:
         raise UsageError(f"{model.name} names no organism: train it with --organism")
     # Its classes would reach the LIS as they are, and S, I or R must never.

@@ -62,7 +62,7 @@ def one_column_fewer(_, metadata):
         (one_column_fewer, "its parts differ in size"),
         (lambda graph, _: graph.graph.node.pop(0), "onnxruntime cannot load"),
         (lambda _, metadata: metadata.update({MANIFEST_KEY: "[]"}), "metadata are wrong"),
-        (lambda _, metadata: metadata.update({FORMAT_KEY: "2"}), "newer maldiwatch"),
+        (lambda _, metadata: metadata.update({FORMAT_KEY: "3"}), "newer maldiwatch"),
     ],
 )
 def test_a_right_checksum_is_not_enough(table_model, edit, cause):

@@ -96,7 +96,7 @@ class Spool(Source):
         return landmarks.match(self.patterns[place])
 
     def vector(self, place: int, warp: Warp, view: View) -> Vector:
-        return extract(self.processed(place), warp, view.features)
+        return view.vector(self.processed(place), warp)
 
     def fingerprint(self, place: int, warp: Warp, view: View) -> Fingerprint:
         return view.fingerprint(self.patterns[place], warp)

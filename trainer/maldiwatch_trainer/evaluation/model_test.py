@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from maldiwatch.models.card import Card
+from maldiwatch.models.markers.finding import find_marker
 from maldiwatch.models.model import Model
 from maldiwatch.models.recipe import Calls
 from maldiwatch.models.scoring.scope import out_of_scope
 from maldiwatch.vocabulary.missing import is_missing
+from maldiwatch_trainer.calibration.thresholds import NO_CALLS
 from maldiwatch_trainer.datasets.columns import find_column, names_isolates
 from maldiwatch_trainer.datasets.dataset import Dataset, Request
 from maldiwatch_trainer.datasets.grouping import SAMPLE_ID, Texts
@@ -55,6 +57,8 @@ def evaluate(
         figures["replay"] = replay(card, isolates).figures(card)
     wanted = model.manifest.recipe.calls
     warnings += cautions.about_errors(figures["test"], wanted, "with the model's own thresholds")
+    if card.wrapped and card.thresholds.band == NO_CALLS and not replayed:
+        warnings.append("It has no band of its own, so it calls nothing here: give --replay.")
     notes = {"grouped_by": list(dataset.grouped_by), "warnings": warnings}
     return Evaluated(card, card_figures(card) | figures | notes, predictions, data)
 
@@ -99,14 +103,19 @@ def _isolate_names(dataset: Dataset) -> dict[str, Texts]:
 def apply(model: Model, dataset: Dataset) -> Predictions:
     """The answers that `score` would give, but with probabilities for every row."""
     card, view = model.card, model.view
-    aligned = dataset.aligned(view.landmarks)
-    probabilities = model.runtime.probabilities(aligned.matrix(view)).astype(float)
+    if card.marker and card.takes == "spectra":
+        findings = [find_marker(card, s.peaks) for s in dataset.source.spectra(dataset.places)]
+        matrix = np.array([[finding.found] for finding in findings], np.float32)
+        objections = [finding.objection for finding in findings]
+    else:
+        aligned = dataset.aligned(view.landmarks)
+        matrix = aligned.matrix(view)
+        objections = [model.objection(fingerprint) for fingerprint in aligned.fingerprints(view)]
+    probabilities = model.runtime.probabilities(matrix).astype(float)
     refusals = [
         out_of_scope(card, origin, {name: cells[row] for name, cells in dataset.columns.items()})
-        or model.objection(fingerprint)
-        for row, (origin, fingerprint) in enumerate(
-            zip(dataset.origins, aligned.fingerprints(view), strict=True)
-        )
+        or objection
+        for row, (origin, objection) in enumerate(zip(dataset.origins, objections, strict=True))
     ]
     same = np.zeros(len(dataset), np.intp)
     return Predictions(dataset, probabilities, probabilities, refusals, [card], same)

@@ -74,6 +74,8 @@ def calls(card: Card, sets: Sets) -> Blocks:
     band = card.thresholds.band
     if band is None:
         rule = f"A call needs a probability of {card.thresholds.confidence:.2f}."
+    elif card.marker:
+        rule = f"A peak at m/z {card.marker.mz:,g} is called {card.positive}, and nothing else is."
     elif band == NO_CALLS:
         rule = "No probability gets a call."
     else:

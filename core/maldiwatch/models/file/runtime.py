@@ -11,8 +11,8 @@ from maldiwatch.errors import Refusal
 INPUT, OUTPUT = "features", "probabilities"
 BATCH = 256
 
-# As protobuf writes them: a tensor kept in another file, and the operators that repeat.
-_FORBIDDEN = re.compile(rb"location(?<=[\x00\x08]location)"), re.compile(rb"\x22\x04(Loop|Scan)")
+# As protobuf writes them: a tensor kept in another file, and the operator that may never end.
+_FORBIDDEN = re.compile(rb"location(?<=[\x00\x08]location)"), re.compile(rb"\x22\x04Loop")
 
 
 class Runtime:
@@ -34,15 +34,17 @@ class Runtime:
             )
         except Exception as error:  # its errors share no class of their own
             raise Refusal("model", f"onnxruntime cannot load the model: {error}") from None
+        # A wrapped graph takes one row at a time.
+        self._batch = 1 if any(i.shape[:1] == [1] for i in self._session.get_inputs()) else BATCH
 
     @property
     def metadata(self) -> dict[str, str]:
         return dict(self._session.get_modelmeta().custom_metadata_map)
 
     def probabilities(self, matrix: NDArray[np.float32]) -> NDArray[np.float32]:
-        if len(matrix) > BATCH:
-            starts = range(0, len(matrix), BATCH)
-            return np.concatenate([self.probabilities(matrix[at : at + BATCH]) for at in starts])
+        if len(matrix) > (size := self._batch):
+            starts = range(0, len(matrix), size)
+            return np.concatenate([self.probabilities(matrix[at : at + size]) for at in starts])
         try:
             answer: NDArray[np.float32] = self._session.run([OUTPUT], {INPUT: matrix})[0]
         except Exception as error:

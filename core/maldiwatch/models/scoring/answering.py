@@ -4,9 +4,12 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from maldiwatch.broker.results import Prediction
 from maldiwatch.errors import Refusal
 from maldiwatch.models.calls import Decision, no_call, not_applicable
+from maldiwatch.models.markers.finding import find_marker
 from maldiwatch.models.model import Model
 from maldiwatch.models.scoring.scope import out_of_scope
 from maldiwatch.models.views import Sight
@@ -30,7 +33,7 @@ Step = Callable[[Model, Case], Prediction | None]
 def answer(case: Case, models: Sequence[Model]) -> tuple[Prediction, ...]:
     """Step by step, not model by model, which keeps each step's code in the processor's cache."""
     answers: list[Prediction | None] = [None] * len(models)
-    for step in (_screen, _align, _recognise, _extract, _predict):
+    for step in (_screen, _find_marker, _align, _recognise, _extract, _predict):
         pairs = zip(answers, models, strict=True)
         answers = [done or _guarded(step, model, case) for done, model in pairs]
     return tuple(filter(None, answers))
@@ -62,6 +65,16 @@ def _objection(model: Model, case: Case) -> Decision | None:
         if mismatch := model.view.processing.mismatch(spectrum):
             return not_applicable(mismatch.code, mismatch.reason)
     return no_call(fault.code, fault.reason) if fault else None
+
+
+def _find_marker(model: Model, case: Case) -> Prediction | None:
+    if model.card.marker is None:
+        return None
+    processed, _ = case.sight.processed(model.view.processing, model.view.keys[0])
+    objection, shift_ppm, found = find_marker(model.card, processed.peaks)
+    if objection:
+        return model.answer(objection, shift_ppm)
+    return model.predict(np.array([found], np.float32), shift_ppm)
 
 
 def _align(model: Model, case: Case) -> None:

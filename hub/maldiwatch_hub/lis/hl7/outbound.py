@@ -136,12 +136,15 @@ class _Writer:
             yield _note(f"It holds only if the isolate is {statement.organism}.", 2)
         elif statement.rank in ("group", "genus"):
             yield _note(f"The spectrum does not show which species of this {statement.rank} it is.")
-        # After a call, a no-call must clear the probability that the LIS still shows.
-        if call or self.report.kind != "report":
+        if call and statement.marker_mz and status != "W":
+            yield _note(f"It rests on a marker peak at m/z {statement.marker_mz:g}.", 3)
+        # After a call, a no-call or a marker must clear the probability that the LIS still shows.
+        stated = call and not statement.marker_mz
+        if stated or self.report.kind != "report":
             about = f"Predicted probability of {_event(statement)} (0 to 1)"
-            figure = f"{stated_probability(statement.probability or 0):.2f}" if call else ""
+            figure = f"{stated_probability(statement.probability or 0):.2f}" if stated else ""
             name = self.coded(f"PROB-{statement.code}", about)
-            yield self.obx("NM", name, figure, status if call else "W")
+            yield self.obx("NM", name, figure, status if stated else "W")
         name = self.coded(f"MODEL-{statement.code}", f"{title} model and version")
         yield self.obx("ST", name, escape(statement.model), status)
         if statement.band:

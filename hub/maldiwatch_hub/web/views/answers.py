@@ -135,7 +135,7 @@ def _answer(model: Model, card: Card, combined: Combined, peaks: Sequence[float]
         rank=combined.rank,
         members=combined.members,
         positive=yes_or_no and label == card.positive,
-        probability=None if status == "not_applicable" else probability,
+        probability=None if status == "not_applicable" or card.marker else probability,
         reason=combined.reason and sentence(combined.reason),
         reason_code=combined.reason_code,
         band=band_name(combined.band) if card.thresholds.band and status == "call" else None,

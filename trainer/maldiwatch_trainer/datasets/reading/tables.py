@@ -12,7 +12,7 @@ from maldiwatch.laboratory.samples import fold
 from maldiwatch.laboratory.tables.identifiers import LONGEST_CODE
 from maldiwatch.models.card import DIGEST_LENGTH
 from maldiwatch.models.recipe import Recipe
-from maldiwatch.models.rows import locate, read_features, values
+from maldiwatch.models.rows import locate, mz_columns, read_features, values
 from maldiwatch.models.scoring.row_scoring import ID_COLUMNS
 from maldiwatch.spectra.spectrum import Origin
 from maldiwatch.tables import Table
@@ -48,7 +48,11 @@ def from_table(path: Path, request: Request, recipe: Recipe) -> Dataset:
     features = (
         locate(table, request.features) if request.features else _feature_columns(table, request)
     )
-    columns = text_columns(table, sorted(set(range(len(table.columns))) - set(features)))
+    # The peaks that a model under test does not take say nothing about whose row it is.
+    peaks = mz_columns(table) if request.features else {}
+    unused = {at for at, name in enumerate(table.columns) if name in peaks} - set(features)
+    unused -= {table.find(name) for name in (request.target, *request.group, *request.where)}
+    columns = text_columns(table, sorted(set(range(len(table.columns))) - {*features, *unused}))
     places, others = np.arange(len(table.rows)), list(columns)
     names = tuple(request.features or (table.columns[index] for index in features))
     if request.labels and (ids := _ids_for_export(columns, request.labels, request.target)):
