@@ -1,7 +1,7 @@
 """Who did what, when and why. The database itself refuses to change or delete an entry."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     BigInteger,
@@ -47,6 +47,8 @@ links = Table(
     Column("entry_id", BigInteger, ForeignKey(audit.c.id), primary_key=True),
 )
 
+_INSERT = insert(audit).inline()
+
 
 def note(
     connection: Connection,
@@ -64,6 +66,20 @@ def note(
     entry_id = connection.scalar(numbered, {**entry, "at": now(), "details": details})
     if others := sorted(set(also) - {subject}):
         connection.execute(insert(links), [{"subject": s, "entry_id": entry_id} for s in others])
+
+
+class Event(NamedTuple):
+    """Something that no person did."""
+
+    action: str
+    subject: str
+    site: str
+    details: Mapping[str, object]
+
+
+def note_events(connection: Connection, events: Sequence[Event]) -> None:
+    if rows := [{"actor": SYSTEM, "at": now(), **event._asdict()} for event in events]:
+        connection.execute(_INSERT, rows)
 
 
 def about(subjects: Collection[str]) -> ColumnElement[bool]:

@@ -181,7 +181,7 @@ def serialise(connection: Connection) -> None:
     makes the order of result ids the order of their commits.
     """
     if not is_sqlite(connection):
-        connection.execute(select(func.pg_advisory_xact_lock(lock_number("serialise"))))
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({lock_number('serialise')})")
     elif not cast(sqlite3.Connection, connection.connection.dbapi_connection).in_transaction:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import Connection, Engine, select, text
+from sqlalchemy import Connection, Engine, text
 
 from maldiwatch.store.database import exclusive, is_sqlite, lock_number
 
@@ -38,7 +38,7 @@ class Lease:
         """Return with half of the lease still to run, or raise the database's error. It commits."""
         while True:
             asked_at = time.monotonic()
-            self._connection.execute(select(1))
+            self._connection.exec_driver_sql("SELECT 1")
             self._connection.commit()
             # The process may have been frozen while the answer was on its way.
             if time.monotonic() - asked_at < self._seconds / 2:

@@ -43,15 +43,20 @@ class Dispatcher:
             courier.join()
 
     def _dispatch(self, stop: threading.Event) -> None:
-        for site, lis in self._lises.items():
-            if site in self._couriers and self._couriers[site].is_alive():
-                continue
-            with self._engine.connect() as connection:
-                if outbox.next_to_send(connection, site) is None:
-                    continue
-            arguments = (site, lis, stop)
+        with self._engine.connect() as connection:
+            waiting = [
+                site
+                for site in outbox.sites_with_pending(connection)
+                if site in self._lises and not self._is_served(site)
+                if outbox.next_to_send(connection, site)
+            ]
+        for site in waiting:
+            arguments = (site, self._lises[site], stop)
             self._couriers[site] = threading.Thread(target=self._serve, args=arguments, daemon=True)
             self._couriers[site].start()
+
+    def _is_served(self, site: str) -> bool:
+        return site in self._couriers and self._couriers[site].is_alive()
 
     def _serve(self, site: str, lis: LisSettings, stop: threading.Event) -> None:
         try:
@@ -86,20 +91,20 @@ class Courier:
     def work(self) -> None:
         with closing(self._transport):
             while not self._stop.is_set():
-                message = outbox.next_to_send(self._connection, self._site)
-                self._connection.commit()
-                if message is not None:
+                if message := outbox.next_to_send(self._connection, self._site):
                     self.send(message)
                     self._stay(LINGER_SECONDS)
-                elif time.monotonic() < self._leave_at:
-                    for ack in self._transport.listen():
-                        self._answered(ack)
-                else:
+                    continue
+                self._connection.commit()
+                if time.monotonic() >= self._leave_at:
                     return
+                for ack in self._transport.listen():
+                    self._answered(ack)
 
     def send(self, message: Outgoing) -> None:
         if message.content["test"] != self._lis.test:
             kind = "a test" if message.content["test"] else "the real"
+            serialise(self._connection)
             self._settle(message, Delivery.PARKED, None, f"not sent: it was written for {kind} LIS")
             return
         try:
@@ -142,7 +147,6 @@ class Courier:
         self, message: Outgoing, state: Delivery, code: str | None, why: str | None
     ) -> None:
         connection, again = self._connection, state == Delivery.PENDING
-        serialise(connection)
         outbox.change(
             connection,
             message.id,
@@ -159,7 +163,7 @@ class Courier:
             log.warning("message %s to %s is parked (%s)", message.control_id, self._site, code)
         outcome, subject = "rejected" if again else state, f"isolate {message.isolate_id}"
         details = {"control_id": message.control_id, "ack": code}
-        audit.note(connection, audit.SYSTEM, outcome, subject, site=self._site, **details)
+        audit.note_events(connection, [audit.Event(outcome, subject, self._site, details)])
         connection.commit()
         if state != message.state or again:
             _count(message, outcome)

@@ -45,8 +45,8 @@ class Reporting:
         due = isolates.due_isolates(connection, limit)
         queued = update_isolates(connection, self._sites, due)
         connection.commit()
-        for site, report in queued:
-            metrics.REPORTS.labels(site, report.kind).inc()
+        for message in queued:
+            metrics.REPORTS.labels(message.site, message.kind).inc()
         self._warn_of_strangers({isolate.site for isolate in due})
         return len(due)
 

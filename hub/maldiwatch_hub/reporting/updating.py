@@ -4,7 +4,6 @@ Call `serialise` first. A message and its isolate's new state are then one commi
 loses or repeats it.
 """
 
-import hashlib
 import logging
 from collections.abc import Collection, Sequence
 from datetime import timedelta
@@ -13,21 +12,18 @@ from sqlalchemy import Connection, select
 
 from maldiwatch.isolates.lifecycle import REASONS
 from maldiwatch.isolates.patients import Orders
-from maldiwatch.isolates.reports import Report
 from maldiwatch.isolates.review import Policy, Status, Verdict, recount, review
-from maldiwatch.store import audit
 from maldiwatch.store.columns import now
 from maldiwatch.store.models.lists import keep_lists, key_of
 from maldiwatch.store.reporting import outbox
 from maldiwatch.store.reporting.answers import replace_answers
-from maldiwatch.store.reporting.orders import orders_of
+from maldiwatch.store.reporting.orders import orders_by_isolate
 from maldiwatch.store.reporting.outbox import Outgoing
 from maldiwatch.store.spectra import collection, isolates, records
 from maldiwatch.store.spectra.isolates import Isolate
 from maldiwatch.store.spectra.records import results
-from maldiwatch_hub.lis.hl7.outbound import compose
-from maldiwatch_hub.lis.identifiers import report_id
 from maldiwatch_hub.reporting.facts import Batch
+from maldiwatch_hub.reporting.queueing import Written, queue_messages, write_message
 from maldiwatch_hub.settings import DEFAULT_SITE, Sites, SiteSettings
 
 LOOK_AGAIN = timedelta(minutes=5)
@@ -37,26 +33,28 @@ log = logging.getLogger(__name__)
 
 def update_isolates(
     connection: Connection, sites: Sites, due: Sequence[Isolate], *, afresh: bool = False
-) -> list[tuple[str, Report]]:
-    """Bring isolates up to date, and return each report that this has queued, with its site."""
-    batch, verdicts, queued = Batch(connection, due), [], []
+) -> list[Written]:
+    """Bring isolates up to date, and return the messages that this has queued."""
+    batch, verdicts, changes, queued = Batch(connection, due), [], [], []
+    orders = orders_by_isolate(
+        connection, [i.id for i in due if i.urgent and sites.get(i.site, DEFAULT_SITE).lis]
+    )
     for isolate in due:
         site, messages = sites.get(isolate.site, DEFAULT_SITE), batch.messages[isolate.id]
-        orders = orders_of(connection, isolate) if site.lis and isolate.urgent else Orders()
-        verdict = review(batch.facts(isolate, orders), _policy(site), now(), afresh=afresh)
-        verdicts.append((isolate, verdict))
+        facts = batch.facts(isolate, orders.get(isolate.id, Orders()))
+        verdicts.append((isolate, verdict := review(facts, _policy(site), now(), afresh=afresh)))
         if messages and not site.lis and now() - isolate.first_at < timedelta(site.isolate_days):
             # The LIS may be missing from the settings by mistake, and be owed a correction.
             isolates.change(connection, isolate.id, due_at=now() + LOOK_AGAIN, recount_at=None)
             continue
-        _store_status(connection, isolate, verdict.status)
+        changes.append((isolate, verdict.status))
         if verdict.plan and verdict.plan.superseded:
             _supersede(connection, site, messages, verdict.plan.superseded)
         for report in verdict.plan.reports if verdict.plan else ():
             written_at = max((s.written_at or 0 for s in verdict.selection.counted), default=0)
-            _queue(connection, isolate, site, report, messages, written_at or None)
-            queued.append((isolate.site, report))
-    keep_lists(connection, {tuple(verdict.status.models) for _, verdict in verdicts})
+            queued.append(write_message(isolate, site, report, messages, written_at or None))
+    _store_statuses(connection, changes)
+    queue_messages(connection, queued)
     _store_answers(connection, verdicts)
     return queued
 
@@ -75,21 +73,23 @@ def _policy(site: SiteSettings) -> Policy:
     return Policy(site.max_age, site.require_order, site.test_lis)
 
 
-def _store_status(connection: Connection, isolate: Isolate, status: Status) -> None:
-    isolates.change(
-        connection,
-        isolate.id,
-        state=status.state,
-        reason_code=status.reason_code,
-        held=status.held,
-        model_list=key_of(tuple(status.models)),
-        opened_at=isolate.opened_at if status.opened else None,
-        due_at=None,
-        recount_at=None,
-    )
-    if status.reason_code not in (None, isolate.reason_code, "no_lis", "no_live_spot"):
-        what = "is held" if status.held else "is not reported"
-        log.info("isolate %d %s: %s", isolate.id, what, REASONS[status.reason_code or ""])
+def _store_statuses(connection: Connection, changes: Sequence[tuple[Isolate, Status]]) -> None:
+    keep_lists(connection, {tuple(status.models) for _, status in changes})
+    values = {}
+    for isolate, status in changes:
+        values[isolate.id] = {
+            "state": status.state,
+            "reason_code": status.reason_code,
+            "held": status.held,
+            "model_list": key_of(tuple(status.models)),
+            "opened_at": isolate.opened_at if status.opened else None,
+            "due_at": None,
+            "recount_at": None,
+        }
+        if status.reason_code not in (None, isolate.reason_code, "no_lis", "no_live_spot"):
+            what = "is held" if status.held else "is not reported"
+            log.info("isolate %d %s: %s", isolate.id, what, REASONS[status.reason_code or ""])
+    isolates.change_each(connection, values)
 
 
 def _store_answers(connection: Connection, verdicts: Sequence[tuple[Isolate, Verdict]]) -> None:
@@ -122,42 +122,3 @@ def _supersede(
     ]
     if stale:
         outbox.supersede(connection, stale)
-
-
-def _queue(
-    connection: Connection,
-    isolate: Isolate,
-    site: SiteSettings,
-    report: Report,
-    earlier: Sequence[Outgoing],
-    written_at: float | None,
-) -> None:
-    # Dated by its news, a message that a restored database writes again has the same bytes.
-    moment = min(isolate.due_at or now(), now())
-    # The first release gave every patient's series the same id, which is what the LIS knows.
-    known_as = (m.report_id for m in earlier if outbox.series_of(m) == report.series)
-    series_id = next(known_as, report_id(isolate, report.series))
-    message_id, body = compose(isolate, report, series_id, len(earlier), site, moment)
-    outbox.enqueue(
-        connection,
-        site=isolate.site,
-        isolate_id=isolate.id,
-        control_id=message_id,
-        report_id=series_id,
-        kind=report.kind,
-        written_at=written_at,
-        content=report.to_dict(),
-        body=body,
-    )
-    audit.note(
-        connection,
-        audit.SYSTEM,
-        report.kind,
-        f"isolate {isolate.id}",
-        site=isolate.site,
-        control_id=message_id,
-        message_sha256=hashlib.sha256(body).hexdigest(),
-        acquisitions=report.acquisitions,
-        statements=[vars(statement) for statement in report.statements],
-        software=report.software,
-    )

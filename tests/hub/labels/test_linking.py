@@ -11,7 +11,7 @@ from maldiwatch.laboratory.sites import Site
 from maldiwatch.laboratory.summary import Summary
 from maldiwatch.store.labels.corrections import corrected_counts
 from maldiwatch.store.labels.findings import linked_labels
-from maldiwatch.store.reporting.orders import orders_of
+from maldiwatch.store.reporting.orders import orders_by_isolate
 from maldiwatch.store.reporting.performance import performance
 from maldiwatch_hub.labels.intake import import_reading
 from support.installation.laboratory import COLI, KLEBSIELLA, sqlite_only
@@ -185,7 +185,7 @@ def test_each_model_is_judged_by_its_own_rule_for_i(lab, tell, rule, counts):
 def test_an_order_holds_until_it_is_cancelled_or_contradicted(lab, tell):
     def patient():
         with lab.engine.connect() as connection:
-            found = orders_of(connection, lab.rows("isolates")[0]).in_force
+            found = orders_by_isolate(connection, [1])[1].in_force
         return found[-1].patient_id if found else None
 
     tell(order(patient="1", f7=stamp(days=400)))

@@ -251,3 +251,16 @@ def test_tls_verifies_the_lis_and_shows_our_certificate(lab, tmp_path):
         ours = {"authority": pem, "certificate": pem, "key": key}
         with delivering(lab, address=lis.address, tls=ours):
             assert settled(lab) == ["delivered"]
+
+
+def test_only_the_sites_with_a_message_waiting_are_looked_at(lab):
+    for site in ("south", "east", "west"):
+        lab.configure(site)
+    lab.add("species", "species", version="2", promote=("south", "east", "west"))
+    lab.shoot("A260001", site="west")
+    lab.report()
+    for sample_id, site in (("A260002", "south"), ("A260003", "south"), ("A260004", "east")):
+        lab.shoot(sample_id, site=site)
+    lab.report(deliver=False)
+    with lab.engine.connect() as connection:
+        assert list(outbox.sites_with_pending(connection)) == ["east", "south"]

@@ -14,7 +14,7 @@ from maldiwatch.store.spectra import isolates
 from maldiwatch_hub.actions import promotions
 from maldiwatch_hub.actions.isolates import release, release_plate, retract
 from maldiwatch_hub.actions.sample_ids import assign, dismiss
-from maldiwatch_hub.reporting import facts, updating
+from maldiwatch_hub.reporting import facts, queueing, updating
 from support.installation.laboratory import COLI, KLEBSIELLA, sqlite_only
 
 RESISTANT = {"SPECIES": COLI, "CRO": "LIKELY"}
@@ -99,10 +99,10 @@ class TestOneReportAnIsolate:
         assert sorted(message.isolate_id for message in lab.rows("outbox")) == [*range(1, 121)]
 
     def test_an_isolate_that_cannot_be_reported_stops_no_other(self, lab, monkeypatch):
-        def compose(isolate, *rest, real=updating.compose):
+        def compose(isolate, *rest, real=queueing.compose):
             return 1 / 0 if isolate.accession == "A260002" else real(isolate, *rest)
 
-        monkeypatch.setattr(updating, "compose", compose)
+        monkeypatch.setattr(queueing, "compose", compose)
         lab.record(*map(lab.result, ("A260001", "A260002", "A260003")))
         assert [message.isolate_id for message in lab.report()] == [1, 3]
         assert lab.held() == [("isolate", 2, "error")]

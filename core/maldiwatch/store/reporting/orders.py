@@ -24,7 +24,7 @@ from maldiwatch.labels import Order
 from maldiwatch.store.columns import Serial, Timestamp, Words, now
 from maldiwatch.store.database import metadata, serialise
 from maldiwatch.store.spectra import collection
-from maldiwatch.store.spectra.isolates import UNDECIDED, Isolate, isolates, wake
+from maldiwatch.store.spectra.isolates import UNDECIDED, isolates, wake
 
 orders = Table(
     "orders",
@@ -121,10 +121,6 @@ def add_change(
         # A number alone is enough to put the patient in doubt, but not to report to another.
         amends = change.amends and its_accession == accession
         add_order(connection, site, its_accession, replace(change, amends=amends), its_window)
-
-
-def orders_of(connection: Connection, isolate: Isolate) -> Orders:
-    return orders_by_isolate(connection, [isolate.id])[isolate.id]
 
 
 def orders_by_isolate(connection: Connection, isolate_ids: Collection[int]) -> dict[int, Orders]:

@@ -2,7 +2,8 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import (
@@ -30,7 +31,7 @@ from sqlalchemy import (
 from maldiwatch.errors import UsageError
 from maldiwatch.isolates.reports import UNDELIVERED, Delivery, Reached, Report, Told
 from maldiwatch.store.columns import Json, Serial, Timestamp, Words, now
-from maldiwatch.store.database import metadata, serialise
+from maldiwatch.store.database import Rows, metadata, serialise
 from maldiwatch.store.spectra.isolates import isolates
 
 Outgoing = Row[Any]
@@ -81,11 +82,28 @@ _UNREVIEWED = exists().where(
     isolates.c.id == outbox.c.isolate_id,
     isolates.c.due_at.is_not(None) | (isolates.c.reason_code == "error"),
 )
+# Each message passes through these, and building one costs as much as running it.
+_BY_CONTROL_ID = select(outbox).where(outbox.c.control_id == bindparam("control_id"))
+_CHANGE = update(outbox).where(outbox.c.id == bindparam("message"))
+_CLAIM = _CHANGE.where(outbox.c.state == Delivery.PENDING, ~_UNREVIEWED)
+_NEXT_SITE = select(func.min(outbox.c.site)).where(
+    outbox.c.state == Delivery.PENDING, outbox.c.site > bindparam("after")
+)
 
 
-def enqueue(connection: Connection, **message: object) -> None:
-    reached = Reached.MAYBE if is_catching_up(connection, str(message["site"])) else Reached.NO
-    connection.execute(insert(outbox), {**message, "created_at": now(), "reached": reached})
+def enqueue(connection: Connection, messages: Rows) -> None:
+    reached = {
+        site: Reached.MAYBE if is_catching_up(connection, site) else Reached.NO
+        for site in {message["site"] for message in messages}
+    }
+    # A drop folder's files are named by these times, so no two may be equal.
+    moment = now()
+    times = [moment + timedelta(microseconds=n) for n in range(len(messages))]
+    if rows := [
+        {**message, "created_at": at, "reached": reached[message["site"]]}
+        for message, at in zip(messages, times, strict=True)
+    ]:
+        connection.execute(insert(outbox), rows)
 
 
 def is_catching_up(connection: Connection, site: str) -> bool:
@@ -139,7 +157,7 @@ def to_told(message: Outgoing) -> Told:
 
 
 def find_message(connection: Connection, control_id: str) -> Outgoing | None:
-    return connection.execute(select(outbox).where(outbox.c.control_id == control_id)).first()
+    return connection.execute(_BY_CONTROL_ID, {"control_id": control_id}).first()
 
 
 def get_message(connection: Connection, control_id: str) -> Outgoing:
@@ -147,6 +165,13 @@ def get_message(connection: Connection, control_id: str) -> Outgoing:
     if message is None:
         raise UsageError(f"no message has the control id {control_id!r}")
     return message
+
+
+def sites_with_pending(connection: Connection) -> Iterator[str]:
+    """It steps through the index from site to site, however many messages wait."""
+    site = ""
+    while site := connection.scalar(_NEXT_SITE, {"after": site}) or "":
+        yield site
 
 
 def next_to_send(connection: Connection, site: str) -> Outgoing | None:
@@ -178,12 +203,11 @@ def claim(connection: Connection, message: Outgoing) -> bool:
     """Record that a message is about to leave, unless it has just gone out of date."""
     serialise(connection)
     reached = Reached.YES if message.reached == Reached.YES else Reached.MAYBE
-    current = (outbox.c.id == message.id, outbox.c.state == Delivery.PENDING, ~_UNREVIEWED)
-    return bool(connection.execute(update(outbox).where(*current).values(reached=reached)).rowcount)
+    return bool(connection.execute(_CLAIM, {"message": message.id, "reached": reached}).rowcount)
 
 
 def change(connection: Connection, message_id: int, **values: object) -> None:
-    connection.execute(update(outbox).where(outbox.c.id == message_id), values)
+    connection.execute(_CHANGE, {"message": message_id, **values})
 
 
 def supersede(connection: Connection, message_ids: Collection[int]) -> None:

@@ -1,6 +1,6 @@
 """Isolates: the spots that share a site, an accession and an isolate number within some weeks."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -15,6 +15,7 @@ from sqlalchemy import (
     Row,
     Table,
     Text,
+    bindparam,
     case,
     func,
     literal,
@@ -151,4 +152,12 @@ def isolates_to_recount(connection: Connection, limit: int) -> Sequence[Isolate]
 
 
 def change(connection: Connection, isolate_id: int, **values: object) -> None:
-    connection.execute(update(isolates).where(isolates.c.id == isolate_id).values(_CHANGED), values)
+    change_each(connection, {isolate_id: values})
+
+
+def change_each(connection: Connection, values: Mapping[int, Mapping[str, object]]) -> None:
+    """By id. All must name the same columns."""
+    if rows := [{"isolate": key, **its} for key, its in values.items()]:
+        connection.execute(
+            update(isolates).filter_by(id=bindparam("isolate")).values(_CHANGED), rows
+        )
