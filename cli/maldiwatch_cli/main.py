@@ -28,6 +28,8 @@ COMMANDS = {
     "reports": "Assign, release, retract and resend LIS reports.",
     "labels": "Import laboratory results.",
     "models": "Register, compare, promote and roll back models.",
+    "packet": "Write a validation packet for an inspector.",
+    "summary": "Write a site's monthly summary.",
     "references": "Build and show instrument references.",
     "instruments": "Add and revoke instruments.",
     "queues": "Show queues and replay dead letters.",

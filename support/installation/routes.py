@@ -9,7 +9,7 @@ from support.installation.web import grant
 
 
 def routes():
-    """The paths that read, and those that write."""
+    """The paths that read, and those that write. Making a document is neither."""
     from fastapi.routing import iter_route_contexts
 
     from maldiwatch_hub.web.app import create_app
@@ -17,7 +17,7 @@ def routes():
     found = [
         r
         for r in iter_route_contexts(create_app(None, {}, (), tuple).routes)
-        if r.path != "/static"
+        if r.path != "/static" and not r.path.startswith("/api/documents/")
     ]
     return (
         [route.path for route in found if "GET" in route.methods],

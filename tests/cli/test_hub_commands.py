@@ -243,3 +243,31 @@ def test_an_export_gives_the_answer_that_was_reported(run, lab, tmp_path):
         rows = [row for row in csv.DictReader(file) if row["model"] == "cro"]
     cells = [(row["label"], row["set_aside"], row["isolate_label"]) for row in rows]
     assert cells == [("R", "failed_control", "S"), ("S", "", "S")]
+
+
+def test_documents_and_the_export_set_reports_beside_results(run, lab, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lab.configure()
+    lab.add_usual_models()
+    lab.add("shadow", "resistance", promote=())
+    lab.work_up([(False, 0.9), (True, 0.9)])
+    run("reports", "retract", "1", "--reason", "wrong")
+    lab.report()
+    run("results", "export", "--out", "all.csv")
+    with (tmp_path / "all.csv").open() as file:
+        rows = [list(row.values()) for row in csv.DictReader(file) if row["target"] != "species"]
+    assert [row[-4:] for row in rows] == [
+        ["Withdrawn", "LIS", "S", COLI],
+        ["", "", "S", COLI],
+        ["Resistance likely", "LIS", "R", COLI],
+        ["", "", "R", COLI],
+    ]
+    days = "--from", "2020-01-01", "--to", "2199-01-01"
+    assert "cannot write" in run("packet", *days, "--out", "no/such.html", status=1).stderr
+    assert "is no month" in run("summary", "--month", "2026-13", status=2).stderr
+    (line,) = run("packet", *days, "--model", "cro", "--json").rows
+    assert line["told"]["errors"]["wrong"]["count"] == 1
+    run("summary", "--month", "2026-02")
+    assert (tmp_path / "monthly-summary-north-2026-02-01-to-2026-02-28.html").exists()
+    actions = [entry.action for entry in lab.rows("audit")]
+    assert (actions.count("validation packet"), actions[-1]) == (1, "monthly summary")

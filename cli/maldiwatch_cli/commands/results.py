@@ -2,9 +2,8 @@
 
 import csv
 import json
-import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -14,20 +13,25 @@ import typer
 from sqlalchemy import ColumnElement, Connection, select
 
 from maldiwatch.errors import Refusal, UsageError
+from maldiwatch.labels import SPECIES
+from maldiwatch.models.card import Card
 from maldiwatch.store import audit
+from maldiwatch.store.labels.findings import labels_by_isolate
 from maldiwatch.store.models import registry
 from maldiwatch.store.reporting.answers import answers_of
+from maldiwatch.store.reporting.outbox import messages_by_isolate
 from maldiwatch.store.spectra.isolates import called, isolates
 from maldiwatch.store.spectra.records import PAGE, read_results, results, sample_starts_with
 from maldiwatch.tables.spreadsheets import as_text
 from maldiwatch_cli.installation import check_site, load_settings, open_store, whoami
 from maldiwatch_cli.options import Config, Home, Json, new_app
+from maldiwatch_cli.output.files import open_private
 from maldiwatch_cli.output.printing import print_json, print_rows, say
 from maldiwatch_cli.output.traces import print_trace, summary
 from maldiwatch_hub.actions.isolates import isolate_token
 from maldiwatch_hub.clocks import Clocks
 from maldiwatch_hub.reporting import tracing
-from maldiwatch_hub.settings import Sites, every_site
+from maldiwatch_hub.settings import DEFAULT_SITE, Sites, every_site
 
 app = new_app("Search, export, trace and re-score results.")
 
@@ -50,6 +54,7 @@ RESULT_CELLS = (
     *("role", "isolate_id", "acquired_at", "backfill", "outcome", "reference", "software", "path"),
 )
 ANSWER_CELLS = ("status", "label", "reason")
+REPORTED_CELLS = ("answer", "to")
 PREDICTION_CELLS = ("model", "model_hash", "target", "status", "label", "shift_ppm")
 
 
@@ -101,10 +106,7 @@ def export(
     where = _where(sample, clocks.sites, site=site, instrument=instrument, run=run, outcome=outcome)
     where += clocks.between(results.c.acquired_at, results.c.site, since, until)
     with open_store(config, home).connect() as connection:
-        try:
-            _write(_rows(connection, where, clocks), out, form)
-        except OSError as error:
-            raise Refusal("unwritable", f"cannot write {out}: {error.strerror}") from None
+        _write(_rows(connection, where, clocks), out, form, registry.load_cards(connection))
 
 
 @app.command()
@@ -189,15 +191,20 @@ def _rows(
 ) -> Iterator[dict[str, Any]]:
     rows = read_results(connection, *where, after=after)
     while page := list(islice(rows, PAGE)):
-        answers = answers_of(connection, {record.isolate_id for record, _ in page} - {None})
+        ids = {record.isolate_id for record, _ in page} - {None}
+        answers, labels = answers_of(connection, ids), labels_by_isolate(connection, ids)
+        messages = messages_by_isolate(connection, ids)
         for row in tracing.describe_results(connection, page, clocks):
-            yield row | {"isolate_answers": tracing.describe_answers(answers[row["isolate_id"]])}
+            key, site = row["isolate_id"], clocks.sites.get(row["site"], DEFAULT_SITE)
+            yield row | {
+                "isolate_answers": tracing.describe_answers(answers[key]),
+                "reported": tracing.describe_reported(messages[key], site.test_lis),
+                "labels": labels[key],
+            }
 
 
-def _write(rows: Iterator[dict[str, Any]], out: Path, form: str) -> None:
-    # Sample ids are in it, so a new file is private, as the database is.
-    private = os.open(out, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-    with os.fdopen(private, "w", encoding="utf-8", newline="") as file:
+def _write(rows: Iterator[dict[str, Any]], out: Path, form: str, cards: Mapping[str, Card]) -> None:
+    with open_private(out) as file:
         if form == ".csv":
             table = csv.writer(file)
             table.writerow(
@@ -208,9 +215,12 @@ def _write(rows: Iterator[dict[str, Any]], out: Path, form: str) -> None:
                     "reason",
                     "set_aside",
                     *(f"isolate_{name}" for name in ANSWER_CELLS),
+                    *(f"reported_{name}" for name in REPORTED_CELLS),
+                    "laboratory_result",
+                    "laboratory_species",
                 ]
             )
-            table.writerows(map(as_text, cells) for row in rows for cells in _cells(row))
+            table.writerows(map(as_text, cells) for row in rows for cells in _cells(row, cards))
         elif form == ".jsonl":
             file.writelines(f"{json.dumps(row)}\n" for row in rows)
         else:
@@ -219,14 +229,19 @@ def _write(rows: Iterator[dict[str, Any]], out: Path, form: str) -> None:
             file.write("\n]\n")
 
 
-def _cells(row: dict[str, Any]) -> Iterator[list[object]]:
+def _cells(row: dict[str, Any], cards: Mapping[str, Card]) -> Iterator[list[object]]:
     of_isolate = {answer["model_hash"]: answer for answer in row["isolate_answers"]}
+    reported = {said["model_hash"]: said for said in row["reported"]}
     for answer in row["predictions"] or [{}]:
+        key = answer.get("model_hash")
         yield [
             *(row[name] for name in RESULT_CELLS),
             *(answer.get(name) for name in PREDICTION_CELLS),
             json.dumps(answer["probabilities"]) if answer else None,
             answer.get("reason") or row["reason"],
             row["set_aside"],
-            *(of_isolate.get(answer.get("model_hash"), {}).get(name) for name in ANSWER_CELLS),
+            *(of_isolate.get(key, {}).get(name) for name in ANSWER_CELLS),
+            *(reported.get(key, {}).get(name) for name in REPORTED_CELLS),
+            row["labels"].get(cards[key].purpose.target) if key in cards else None,
+            row["labels"].get(SPECIES),
         ]

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from maldiwatch.broker.results import Result
 from maldiwatch.errors import UsageError
 from maldiwatch.isolates.lifecycle import REASONS
-from maldiwatch.isolates.reports import accepted
+from maldiwatch.isolates.reports import Reached, accepted
 from maldiwatch.laboratory.character_sets import decode
 from maldiwatch.laboratory.samples import fold
 from maldiwatch.store import audit
@@ -79,6 +79,22 @@ def trace(connection: Connection, isolate: Isolate, sites: Sites | None = None) 
 
 def describe_answers(answers: Answers, **about: object) -> list[dict[str, Any]]:
     return [{**about, "model_hash": key, **answer._asdict()} for key, answer in answers.items()]
+
+
+def describe_reported(messages: Sequence[Outgoing], test_lis: bool | None) -> list[dict[str, str]]:
+    """What the LIS holds of each model that it has heard from, in the words that it shows."""
+    told = [m for m in map(outbox.to_told, messages) if m.report.is_for(test_lis)]
+    held = {said.model_hash: said.words for said in accepted(told)}
+    heard = {
+        said.model_hash: "test LIS" if message.report.test else "LIS"
+        for message in told
+        if message.reached == Reached.YES
+        for said in message.report.statements
+    }
+    return [
+        {"model_hash": key, "answer": held.get(key, "Withdrawn"), "to": to}
+        for key, to in heard.items()
+    ]
 
 
 def describe_results(

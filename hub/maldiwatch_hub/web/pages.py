@@ -14,6 +14,7 @@ from maldiwatch_hub.web.access import Visitor
 from maldiwatch_hub.web.views import (
     Shown,
     audit,
+    documents,
     holding,
     instruments,
     isolates,
@@ -60,6 +61,7 @@ PAGES = (
     ),
     Page("/models", models.model_list, "models", "Models", "/models", 5),
     Page("/models/{hash}", models.model, "model", "Model", "/models", 5),
+    Page("/documents", documents.documents, "documents", "For the inspector", "/models"),
     Page("/audit", audit.trail, "audit", "Audit trail", "/audit"),
 )
 
@@ -94,6 +96,7 @@ def router() -> APIRouter:
         routes.get("/api/bench" if page.path == "/" else f"/api{page.path}")(page.view)
         routes.get(page.path, include_in_schema=False)(_as_html(page))
     routes.get("/api/spots/{id}/spectrum")(spectra.spectrum)
+    routes.include_router(documents.router)
     return routes
 
 

@@ -140,6 +140,7 @@ def test_a_person_with_no_role_is_told_so_on_every_route(sign_on, north):
 def test_the_openapi_description_names_every_api_route(client):
     described = client.get("/api/openapi.json").json()["paths"]
     in_api = {route for route in READS + WRITES if route.startswith("/api/")}
+    in_api |= {"/api/documents/packet", "/api/documents/summary"}
     assert set(described) == in_api - {"/api/openapi.json"}
     assert all(call["description"] for calls in described.values() for call in calls.values())
     pages = {route for route in READS if not route.startswith("/api/")} - FOR_ALL_SITES - {"/"}

@@ -104,8 +104,19 @@ def link_labels(connection: Connection, isolate_ids: Collection[int]) -> None:
 
 def labels_of(connection: Connection, isolate: Isolate) -> dict[str, str]:
     """The laboratory's results by target, such as {"species": ..., "ceftriaxone": "R"}."""
-    query = select(*labels.c["target", "value"]).where(labels.c.isolate_id == isolate.id)
-    return dict(connection.execute(query.order_by(labels.c.target)).all())
+    return labels_by_isolate(connection, [isolate.id])[isolate.id]
+
+
+def labels_by_isolate(
+    connection: Connection, isolate_ids: Collection[int]
+) -> Mapping[int, dict[str, str]]:
+    query = select(*labels.c["isolate_id", "target", "value"]).order_by(*labels.primary_key)
+    found: dict[int, dict[str, str]] = defaultdict(dict)
+    for isolate_id, target, value in connection.execute(
+        query.where(labels.c.isolate_id.in_(isolate_ids))
+    ):
+        found[isolate_id][target] = value
+    return found
 
 
 def known_of(connection: Connection, wanted: Collection[Isolate]) -> Mapping[int, Known]:
@@ -185,10 +196,7 @@ def _link(connection: Connection, site: str, reports: Mapping[str, Sequence[Repo
     if not known:
         return
     collection.mark_stale(connection, isolates.c.id.in_(known))
-    before: dict[int, dict[str, str]] = defaultdict(dict)
-    query = select(*labels.c["isolate_id", "target", "value"]).where(labels.c.isolate_id.in_(known))
-    for isolate_id, target, value in connection.execute(query):
-        before[isolate_id][target] = value
+    before = labels_by_isolate(connection, known.keys())
     after = {key: said.labels for key, said in known.items() if said.labels != before[key]}
     if after:
         _replace(connection, site, after)

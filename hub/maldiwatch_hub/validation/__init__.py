@@ -1,0 +1,1 @@
+"""What is handed to an inspector: the validation packet and the monthly summary."""

@@ -1,0 +1,138 @@
+"""Makes a validation packet or a monthly summary as one HTML file, and audits that."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Engine
+
+from maldiwatch.store import audit
+from maldiwatch.store.columns import now
+from maldiwatch.store.database import is_sqlite
+from maldiwatch.store.labels.corrections import corrected_counts
+from maldiwatch.store.models.registry import serving
+from maldiwatch_hub.validation import history
+from maldiwatch_hub.validation.cases import CaseReader
+from maldiwatch_hub.validation.lead_times import LeadTimes
+from maldiwatch_hub.validation.rendering import render
+from maldiwatch_hub.validation.reproducibility import Reproducibility
+from maldiwatch_hub.validation.scope import Scope
+from maldiwatch_hub.validation.tally import Panel, Tally
+from maldiwatch_hub.validation.workload import Workload
+
+
+@dataclass(frozen=True)
+class Document:
+    kind: str
+    """Its title, and the action in the audit trail."""
+    scope: Scope
+    html: str
+    figures: list[dict[str, Any]]
+    """For each model."""
+
+    @property
+    def file_name(self) -> str:
+        scope = self.scope
+        return f"{self.kind.replace(' ', '-')}-{scope.site}-{scope.first}-to-{scope.last}.html"
+
+    def note(self, connection: Connection, actor: str) -> None:
+        """The digest lets anyone show later that a file is the one that was made."""
+        scope = self.scope
+        models = [f"model {line['model_hash']}" for line in self.figures] if scope.model else []
+        audit.note(
+            connection,
+            actor,
+            self.kind,
+            models[0] if models else "the panel",
+            site=scope.site,
+            reason=f"{scope.first} to {scope.last}",
+            sha256=hashlib.sha256(self.html.encode()).hexdigest(),
+        )
+
+
+Maker = Callable[[Engine, str], Document]
+"""It is given who asks."""
+
+
+def make_packet(scope: Scope, engine: Engine, actor: str, breakpoints: str = "") -> Document:
+    with _snapshot(engine) as connection:
+        cards = scope.load_cards(connection)
+        reader, panel = CaseReader(connection, scope, cards), Panel(cards)
+        repeats = Reproducibility(scope, panel.tallies, reader.bands)
+        for cases in reader.batches():
+            panel.add(cases.values())
+            repeats.add(connection, cases)
+        context: dict[str, Any] = _surroundings(connection, scope, panel, actor) | {
+            "decisions": history.load_decisions(connection, scope.site),
+            "changed_training": corrected_counts(connection),
+        }
+    html = render("packet", bands=reader.bands, repeats=repeats, breakpoints=breakpoints, **context)
+    figures = [
+        _describe(tally)
+        | {
+            "reproducibility": {
+                across: {name: rate.to_dict() for name, rate in found._asdict().items()}
+                for across, found in repeats.of(key).items()
+            }
+        }
+        for key, tally in panel.tallies.items()
+    ]
+    return Document("validation packet", scope, html, figures)
+
+
+def make_summary(scope: Scope, engine: Engine, actor: str) -> Document:
+    with _snapshot(engine) as connection:
+        cards = scope.load_cards(connection)
+        panel = Panel(cards)
+        leads = LeadTimes(scope, panel.tallies)
+        for cases in CaseReader(connection, scope, cards).batches(timed=True):
+            panel.add(cases.values())
+            leads.add(connection, cases)
+        context = _surroundings(connection, scope, panel, actor)
+    figures = [
+        _describe(tally) | {"hours_ahead": leads.by_model[key].to_dict()}
+        for key, tally in panel.tallies.items()
+    ]
+    return Document("monthly summary", scope, render("summary", leads=leads, **context), figures)
+
+
+@contextmanager
+def _snapshot(engine: Engine) -> Iterator[Connection]:
+    """All its figures are of one moment, though the hub goes on writing."""
+    with engine.connect() as connection:
+        if is_sqlite(connection):
+            connection.exec_driver_sql("BEGIN")
+        else:
+            connection.execution_options(isolation_level="REPEATABLE READ")
+        yield connection
+
+
+def _surroundings(connection: Connection, scope: Scope, panel: Panel, actor: str) -> dict[str, Any]:
+    return {
+        "scope": scope,
+        "actor": actor,
+        "made_at": now(),
+        "panel": panel,
+        "workload": Workload(connection, scope),
+        "messages": history.count_messages(connection, scope),
+        "service": history.load_service(connection, scope),
+        "serving": {promotion.model_hash for promotion in serving(connection, scope.site)},
+        "pruned_until": history.pruned_until(connection, scope),
+    }
+
+
+def _describe(tally: Tally) -> dict[str, Any]:
+    return {
+        "model": tally.card.identifier(tally.hash),
+        "model_hash": tally.hash,
+        "told": tally.told.to_dict(),
+        "answered": tally.answered.to_dict(),
+        "unanswered": tally.unanswered,
+        "discrepancies": [
+            {name: getattr(each, name) for name in ("kind", "sample_id", "call", "result", "fate")}
+            | {"control_id": each.sent and each.sent.control_id}
+            for each in tally.discrepancies
+        ],
+    }
