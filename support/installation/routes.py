@@ -81,6 +81,7 @@ def populate(lab, site, mark):
 
     def body(route):
         assignment = {"sample_id": "B12345"} if route.endswith("/assign") else {}
+        assignment |= {"models": {candidate: None}} if route == "/api/models/promote" else {}
         return {"reason": "a test", **assignment, **({} if "{id}" in route else {"site": site})}
 
     cursors = [*ids.values(), lab.rows("audit")[-1].id]

@@ -95,6 +95,15 @@ def chromium():
         )
 
 
+def act(scope, name, **fields):
+    """Open one of the page's actions, fill it in and send it."""
+    action = scope.locator("details.action").filter(has_text=name).first
+    action.locator("summary").click()
+    for field, value in fields.items():
+        action.locator(f"[name={field}]").fill(value)
+    action.get_by_role("button").click()
+
+
 @pytest.fixture(scope="module")
 def browser():
     """For one module only: while Playwright runs, no other test can start an event loop."""

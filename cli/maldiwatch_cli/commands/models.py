@@ -17,12 +17,13 @@ from maldiwatch.store.models.bands import current_band
 from maldiwatch.store.models.registry import Registered, identifier
 from maldiwatch.store.reporting import performance
 from maldiwatch.store.spectra.plates import plates
-from maldiwatch_cli.acting import Remark, Seen, act_on
+from maldiwatch_cli.acting import Remark, Seen, act_on, with_seen
 from maldiwatch_cli.commands import model_making
 from maldiwatch_cli.installation import check_site, load_settings, open_store, whoami
 from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.output.printing import print_json, print_rows, printable, say
 from maldiwatch_hub.actions import promotions
+from maldiwatch_hub.actions.readiness import Readiness
 
 app = new_app("Register, compare, promote and roll back models.")
 app.command()(model_making.markers)
@@ -137,7 +138,7 @@ def compare(
         for place, named in product([site] if site else _sites(connection), purposes):
             rivals = named if len(named) > 1 else _with_incumbent(connection, named[0], place)
             rates = performance.compare(connection, [model.hash for model in rivals], place)
-            seen = {"seen": promotions.promotion_token(connection, named[0], place)}
+            seen = {"seen": Readiness(connection, {}, place).token(named[0])}
             rows += [
                 _rates(m, place, r, as_json) | seen for m, r in zip(rivals, rates, strict=True)
             ]
@@ -158,24 +159,15 @@ def promote(
     check_site(site, config, home)
     settings = load_settings(config, home)
     with open_store(config, home).connect() as connection:
-        models = []
-        for model, *rivals in _by_purpose(connection, names):
-            if rivals:
-                raise UsageError(
-                    f"{identifier(model)} and {identifier(rivals[0])} are for the same organism "
-                    "and target: promote one of them"
-                )
-            models.append(model)
+        models = [_find_model(connection, name) for name in names]
         site = site or _only_site({*settings.sites, *_sites(connection)} or {settings.watch.site})
-        rows = [
-            _rates(model, site, performance.performance(connection, model.hash, site), as_json)
-            for model in models
-        ]
+        hashes = [model.hash for model in models]
+        tokens = dict(with_seen(hashes, seen))
+        rates = performance.performance_of_all(connection, hashes, site)
+    rows = [_rates(model, site, rates[model.hash], as_json) for model in dict.fromkeys(models)]
     if not as_json:
         _print_rates(rows, ("site", "model"))
-    # A species model goes first, or each of the others would say that none serves.
-    hashes = [model.hash for model in sorted(models, key=lambda model: bool(model.organism))]
-    act_on(hashes, partial(promotions.promote, site=site), reason, seen, config, home)
+    act_on([tokens], partial(promotions.promote_all, site=site), reason, None, config, home)
     for row in rows if as_json else ():
         print_json(row)
 

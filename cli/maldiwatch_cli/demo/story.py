@@ -28,6 +28,7 @@ from maldiwatch_cli.output.ticker import Ticker
 from maldiwatch_cli.simulator import ANTIBIOTIC, SPECIES, Bench, Isolate
 from maldiwatch_hub.actions import promotions
 from maldiwatch_hub.actions.acting import Act
+from maldiwatch_hub.actions.readiness import MIN_LABELS, Readiness
 
 SITE = "demo"
 NEW_ISOLATES = 100
@@ -103,11 +104,11 @@ class Story:
         return candidate
 
     def _promotion(self, candidate: Registered) -> None:
-        self._hurry(self._cultures(2 * promotions.MIN_LABELS, ORGANISM))
+        self._hurry(self._cultures(2 * MIN_LABELS, ORGANISM))
         rates = self._until(
             lambda connection: (
                 (local := performance.performance(connection, candidate.hash, SITE))
-                and not promotions.shortfall(connection, candidate.hash, local)
+                and not Readiness(connection, {}, SITE).shortfall(candidate, local)
                 and local
             ),
             "the candidate's error rates",

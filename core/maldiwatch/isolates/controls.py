@@ -14,6 +14,7 @@ NO_SIGNAL = ("few_peaks", "noisy")
 SIGNAL, MASSES = "signal", "masses"
 CALIBRANT_TOLERANCE_PPM = 700
 """On a real, well calibrated plate, the spot's place alone moves a mass by up to 570 ppm."""
+CALIBRATE = "calibrate the instrument, and check what is on the spot"
 
 _BTS = re.compile(r"(?<![a-z])bts(?![a-z])|test[ _-]*standard", re.IGNORECASE)
 _CALIBRANT = re.compile(r"[ck]alib|standard(?![ _-]*(strain|stamm))", re.IGNORECASE)
@@ -68,6 +69,12 @@ def puts_right(later: Check, failure: Check) -> bool:
     return later.outcome == "passed" and later.subject == failure.subject
 
 
+def once_calibrated(failure: Check) -> Check:
+    """A failure as it reads after a later, good calibration, which alone does not put it right."""
+    advice = "the instrument has been calibrated since, so shoot a calibrant again"
+    return failure._replace(finding=failure.finding.replace(CALIBRATE, advice))
+
+
 def standing_failures(shots: Sequence[Check]) -> list[int]:
     """Of checks in the order of shooting, the places of the failures that still stand."""
     standing: list[int] = []
@@ -90,7 +97,7 @@ def _check_masses(error_ppm: float | None, tolerance_ppm: float, *, known: bool)
         return _unchecked("its masses were not checked: the standard is not known")
     finding = (
         f"the calibrant's masses are off by {error_ppm:,.0f} ppm or more, and {tolerance_ppm:,.0f} "
-        "is allowed: calibrate the instrument, and check what is on the spot"
+        f"is allowed: {CALIBRATE}"
     )
     return Check("failed", MASSES, finding)
 

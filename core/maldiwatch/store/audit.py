@@ -36,6 +36,7 @@ audit = Table(
     Column("reason", Words),
     Column("details", Json, nullable=False),
     Index(None, "site", "id"),
+    Index(None, "site", "at", "id"),
     Index(None, "subject", "id"),
     partial_index("audit_by_people", "site", "id", where=f"actor != '{SYSTEM}'"),
 )

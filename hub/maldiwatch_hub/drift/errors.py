@@ -18,7 +18,6 @@ from maldiwatch.store.spectra.instruments import list_instruments
 from maldiwatch.store.spectra.records import results
 from maldiwatch_hub.drift.worksheet import plot
 
-MEASURES = (Measure.VERY_MAJOR, Measure.MAJOR, Measure.WRONG)
 WINDOW = 100
 """Each rate is over this many of the latest isolates that could have shown the error."""
 
@@ -29,7 +28,7 @@ def chart_errors(connection: Connection, cards: Mapping[str, Card]) -> None:
     before = {
         (Sender(chart.site, chart.instrument), chart.model_hash, chart.measure): chart
         for chart in drift.list_charts(connection)
-        if chart.measure in MEASURES
+        if chart.measure in drift.ERRORS
     }
     latest = {
         (sender, model_hash, measure): _point(card, measure, rate)

@@ -33,7 +33,7 @@ REVIVAL = timedelta(days=30)
 _AS_SHOT = results.c.acquired_at, results.c.id
 _plates, _fids = plates.plates, results.alias("fids")
 # An export has the time of its writing, so it must not pass for a later shot.
-_IS_EXPORT = results.c.stated_time.is_(None) & exists().where(
+IS_EXPORT = results.c.stated_time.is_(None) & exists().where(
     _fids.c.fid_sha1 == results.c.fid_sha1, _fids.c.stated_time.is_not(None)
 )
 
@@ -104,13 +104,22 @@ def failures_holding(connection: Connection, plate: Row[Any]) -> list[Record]:
 
 def failures_on_plate(controls: Sequence[Record]) -> list[Record]:
     """Those that have not been shot again, under the same id, and passed."""
-    read = {control.path for control in controls if control.outcome != "refuse"}
     shots = defaultdict(list)
-    for shot in sorted(controls, key=lambda shot: (shot.acquired_at, shot.id)):
-        # A file that was refused and later read counts as read.
-        if shot.outcome != "refuse" or shot.path not in read:
-            shots[shot.role, shot.search_key].append(shot)
+    for shot in _as_shot(controls):
+        shots[shot.role, shot.search_key].append(shot)
     return [failure for same in shots.values() for failure in _standing(same)]
+
+
+def failures_among(controls: Sequence[Record]) -> list[Record]:
+    """Of one instrument's controls, those that no later one has put right, under whatever id."""
+    return _standing(_as_shot(controls))
+
+
+def _as_shot(controls: Sequence[Record]) -> list[Record]:
+    """In order. A file that was refused and later read counts as read."""
+    read = {control.path for control in controls if control.outcome != "refuse"}
+    kept = (shot for shot in controls if shot.outcome != "refuse" or shot.path not in read)
+    return sorted(kept, key=lambda shot: (shot.acquired_at, shot.id))
 
 
 def _standing(shots: Sequence[Record]) -> list[Record]:
@@ -139,7 +148,7 @@ def _update_daily_failures(connection: Connection, site: str, instrument: str) -
     if not failures:
         return set()
     since = results.c.acquired_at >= failures[0].acquired_at
-    shots = its.where(records.CONTROL, since, ~results.c.backfill, ~_IS_EXPORT)
+    shots = its.where(records.CONTROL, since, ~results.c.backfill, ~IS_EXPORT)
     standing = {
         failure.id
         for failure in _standing(connection.execute(shots).all())

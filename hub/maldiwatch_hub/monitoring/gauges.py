@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from prometheus_client.core import GaugeMetricFamily, Metric
-from sqlalchemy import Connection, Engine, func, select, true
+from sqlalchemy import Connection, Engine, select, true
 
 from maldiwatch.broker.link import BrokerSettings
 from maldiwatch.broker.queues import depths
@@ -13,9 +13,10 @@ from maldiwatch.isolates.reports import UNDELIVERED, Delivery
 from maldiwatch.senders import Sender
 from maldiwatch.store.columns import now
 from maldiwatch.store.models import registry
-from maldiwatch.store.models.bands import CURRENT, load_bands
+from maldiwatch.store.models.bands import CURRENT, MAY_FAIL, load_bands
+from maldiwatch.store.reporting.backlog import backlogs
 from maldiwatch.store.reporting.holding import holding_list
-from maldiwatch.store.reporting.outbox import outbox, pauses
+from maldiwatch.store.reporting.outbox import pauses
 from maldiwatch.store.spectra import drift
 from maldiwatch.store.spectra.drift import Chart, Measure
 from maldiwatch.store.spectra.instruments import Instrument, list_instruments
@@ -87,11 +88,8 @@ def _instruments(
 
 
 def _outbox(connection: Connection, sites: set[str]) -> Iterator[Metric]:
-    site, state = outbox.c.site, outbox.c.state
-    query = select(site, state, func.count().label("size"), func.min(outbox.c.id).label("first"))
-    rows = connection.execute(query.where(state.in_(UNDELIVERED)).group_by(state, site)).all()
-    firsts = outbox.c.id.in_([row.first for row in rows if row.state == Delivery.PENDING])
-    oldest = dict(connection.execute(select(site, outbox.c.created_at).where(firsts)).all())
+    rows = backlogs(connection)
+    oldest = {row.site: row.created_at for row in rows if row.state == Delivery.PENDING}
     paused = set(connection.scalars(select(pauses.c.site)))
     sites = sites | paused | {row.site for row in rows}
     sizes: Values = {(s, state): 0 for s in sites for state in UNDELIVERED} | {
@@ -130,7 +128,8 @@ def _models(connection: Connection) -> Iterator[Metric]:
     registered: Values = dict.fromkeys(names.values(), 1)
     yield _gauge("model_info", "The models that workers should score with.", labels, registered)
     yield _gauge("serving_model_info", "The promoted models.", ["site", *labels], serving)
-    failing = {place for place, band in load_bands(connection, CURRENT).items() if band.fails}
+    doubtful = load_bands(connection, CURRENT, MAY_FAIL)
+    failing = {place for place, band in doubtful.items() if band.fails}
     fails: Values = {
         (p.site, *names[p.model_hash]): (p.site, p.model_hash) in failing for p in promoted
     }

@@ -4,10 +4,12 @@ import getpass
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, HTTPException, Path, Query, Request
+from pydantic import BeforeValidator, Field
 from sqlalchemy import ColumnElement, Connection, Row, Select, Table, select, true, tuple_
 
 from maldiwatch.senders import NAME
@@ -28,6 +30,11 @@ Before = Annotated[
 ]
 Name = Annotated[str | None, Query(pattern=f"^{NAME.pattern}$")]
 """Of a site or an instrument."""
+Day = Annotated[
+    Annotated[date, Field(ge=date(1970, 1, 2), le=date(9998, 12, 31))] | None,
+    # A form sends its empty fields too.
+    BeforeValidator(lambda text: text or None),
+]
 NameInPath = Annotated[str, Path(pattern=f"^{NAME.pattern}$")]
 
 

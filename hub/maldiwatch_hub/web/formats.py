@@ -28,6 +28,10 @@ def duration(seconds: float) -> str:
     return f"{max(seconds, 0):.0f} s"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def ago(moment: datetime) -> str:
     return f"{duration((now() - moment).total_seconds())} ago"
 
@@ -55,7 +59,9 @@ def abbreviations(species: Iterable[str]) -> dict[str, str]:
     }
 
 
-def subject_link(subject: str) -> str | None:
-    """The page of an audit entry's subject."""
+def subject_link(subject: str, site: str | None) -> str | None:
+    """The page of an audit entry's subject. A model has one at each site."""
     kind, _, key = subject.partition(" ")
-    return f"{LINKS[kind]}/{key}" if kind in LINKS and key.isalnum() else None
+    if kind not in LINKS or not key.isalnum():
+        return None
+    return f"{LINKS[kind]}/{key}" + (f"?site={site}" if kind == "model" and site else "")

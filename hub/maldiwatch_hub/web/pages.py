@@ -20,11 +20,13 @@ from maldiwatch_hub.web.views import (
     isolates,
     messages,
     models,
+    panel,
     plates,
     search,
     sentence,
     spectra,
     spots,
+    today,
 )
 
 
@@ -41,6 +43,7 @@ class Page(NamedTuple):
 
 PAGES = (
     Page("/", plates.bench, "bench", "Bench", "/", 1),
+    Page("/today", today.today, "today", "Today", "/today", 5),
     Page("/plates", plates.plate_list, "plates", "Plates", "/plates", 5),
     Page("/plates/{id}", plates.plate, "plate", "Plate", "/plates", 1),
     Page("/search", search.search, "search", "Search"),
@@ -59,9 +62,11 @@ PAGES = (
         "/instruments",
         5,
     ),
-    Page("/models", models.model_list, "models", "Models", "/models", 5),
-    Page("/models/{hash}", models.model, "model", "Model", "/models", 5),
-    Page("/documents", documents.documents, "documents", "For the inspector", "/models"),
+    Page("/panel", panel.panel, "panel", "Panel", "/panel", 10),
+    Page("/panel/promote", panel.promotion, "promotion", "Promote", "/panel"),
+    Page("/models", models.model_list, "models", "Models", "/panel", 10),
+    Page("/models/{hash}", models.model, "model", "Model", "/panel", 5),
+    Page("/documents", documents.documents, "documents", "For the inspector", "/documents"),
     Page("/audit", audit.trail, "audit", "Audit trail", "/audit"),
 )
 
@@ -75,6 +80,7 @@ _templates = jinja2.Environment(
 _templates.globals["version"] = __version__
 _templates.filters |= {
     "when": formats.when,
+    "counted": formats.counted,
     "ago": formats.ago,
     "measured": formats.measured,
     "lay_out": charts.lay_out,

@@ -40,6 +40,13 @@ class AtSite(Form):
     site: str
 
 
+class Several(AtSite):
+    seen: None = Field(None, description="Each model has its own.")
+    models: dict[str, str | None] = Field(
+        min_length=1, description="Each one's hash, with the `seen` that was read for it or null."
+    )
+
+
 class _Writer:
     def __init__(self, visit: Visitor, prefer: Annotated[str, Header()] = "") -> None:
         self.visit, self._wants_words = visit, "return=representation" in prefer
@@ -136,6 +143,13 @@ def promote(writer: Writer, hash: str, form: AtSite) -> Response:
     """Have a model report to a site's LIS. For approvers, with a reason if labels are few."""
     writer.visit.site(form.site, APPROVER)
     return writer.do(promotions.promote, form, hash, form.site)
+
+
+@router.post("/models/promote", status_code=204)
+def promote_all(writer: Writer, form: Several) -> Response:
+    """Promote all of these models or none, naming each that stands in the way. For approvers."""
+    writer.visit.site(form.site, APPROVER)
+    return writer.do(promotions.promote_all, form, form.models, form.site)
 
 
 @router.post("/models/{hash}/rollback", status_code=204)

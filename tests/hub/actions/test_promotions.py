@@ -6,6 +6,7 @@ from maldiwatch.store.columns import now
 from maldiwatch.store.labels.findings import labels
 from maldiwatch.store.models import registry
 from maldiwatch_hub.actions import promotions
+from maldiwatch_hub.actions.readiness import MIN_LABELS
 from support.installation.laboratory import COLI, KLEBSIELLA, sqlite_only
 
 
@@ -51,7 +52,7 @@ def test_a_retired_model_stays_retired_when_it_is_added_again(lab):
 
 
 def test_promotion_needs_a_reason_until_the_site_has_enough_labels_of_both_kinds(lab):
-    key, enough = lab.add("cro", "resistance", promote=()), promotions.MIN_LABELS
+    key, enough = lab.add("cro", "resistance", promote=()), MIN_LABELS
     lab.record(*(lab.result(f"A26{n:04}", cro=0.9 if n < enough - 1 else 0.1) for n in range(70)))
     lab.report()
     said = {"target": "ceftriaxone", "site": "north", "organism": COLI}

@@ -101,7 +101,8 @@ def test_each_write_needs_its_role_and_is_audited_by_name(lab, sign_on, north, r
     *lesser, enough = [sign_on(f"Zoë the {role}", north=role) for role in ranks]
     address, body = north.address(route), north.body(route)
     if route.endswith("/promote"):
-        enough.post(address.replace("promote", "rollback"), json=body).raise_for_status()
+        rollback = "/api/models/{hash}/rollback"
+        enough.post(north.address(rollback), json=north.body(rollback)).raise_for_status()
     if route.endswith("/unassign"):
         assignment = north.body("/{id}/assign")
         enough.post(address.replace("unassign", "assign"), json=assignment).raise_for_status()

@@ -15,7 +15,7 @@ from maldiwatch_cli import simulator
 from maldiwatch_cli.demo.lis import Lis
 from support.installation.laboratory import COLI, sqlite_only
 from support.installation.routes import populate, routes
-from support.installation.web import REBOUND, serving
+from support.installation.web import REBOUND, act, serving
 from support.servers.processes import wait_for
 
 PAGES = [path for path in routes()[0] if not re.match("/api/|/metrics|.*/report", path)]
@@ -29,15 +29,6 @@ def watch(start, tab, home, *options):
     said = wait_for(lambda: re.search(r"http://\S+", service.out.read_text()) or service.poll())
     tab.goto(said[0])
     return folder, tab.url
-
-
-def act(scope, name, **fields):
-    """Open one of the page's actions, fill it in and send it."""
-    action = scope.locator("details.action").filter(has_text=name).first
-    action.locator("summary").click()
-    for field, value in fields.items():
-        action.locator(f"[name={field}]").fill(value)
-    action.get_by_role("button").click()
 
 
 def test_a_spot_goes_from_the_instrument_to_the_lis_once_a_model_is_approved(
@@ -122,7 +113,7 @@ def test_hostile_text_stays_text_on_every_page(lab, server, tab):
     for address in (*map(site.address, PAGES), "/isolates/1", f"/search?q=A1{HOSTILE}"):
         assert tab.goto(server.url + address[1:]).ok
         assert tab.locator("main img, [onerror]").count() == 0, address
-        if address not in ("/search", "/instruments"):
+        if address not in ("/search", "/panel/promote", "/instruments"):
             assert HOSTILE.lower() in tab.locator("main").text_content().lower(), address
 
     # A training report is HTML by design, so it is kept from running anything.

@@ -52,6 +52,9 @@ stale_bands = Table(
 )
 
 CURRENT = bands.c.ended_at.is_(None)
+_BAD = Basis.FAILING, Basis.UNRELIABLE
+MAY_FAIL = bands.c.negative.in_(_BAD) | bands.c.positive.in_(_BAD)
+"""Every band that `fails` meets this."""
 
 _first: dict[str, SiteBand] = {}
 

@@ -1,6 +1,6 @@
 """The registered models, and which of them serve at each site. The others run in shadow."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import (
@@ -145,7 +145,16 @@ def find_model(connection: Connection, name: str, likely: Collection[str] = ()) 
 
     Among several of one name, the `likely` hashes go first, then those that are not retired.
     """
+    return _find(list_models(connection), name, likely)
+
+
+def find_models(connection: Connection, names: Iterable[str]) -> list[Registered]:
     everything = list_models(connection)
+    by_hash = {model.hash: model for model in everything}
+    return [by_hash.get(name) or _find(everything, name, ()) for name in names]
+
+
+def _find(everything: Sequence[Registered], name: str, likely: Collection[str]) -> Registered:
     found = [
         model
         for model in everything
@@ -209,7 +218,12 @@ def _read_card(connection: Connection, model_hash: str) -> Card:
 def load_cards(connection: Connection) -> dict[str, Card]:
     """Of every registered model, by hash, newest first."""
     hashes = connection.scalars(select(models.c.hash).order_by(models.c.added_at.desc())).all()
-    return {key: load_card(connection, key) for key in hashes}
+    if unread := set(hashes) - _cards.keys():
+        query = select(*model_files.c["hash", "card"]).where(model_files.c.hash.in_(unread))
+        _cards.update(
+            (key, Card.model_validate_json(card)) for key, card in connection.execute(query)
+        )
+    return {key: _cards[key] for key in hashes}
 
 
 def serving(connection: Connection, site: str | None = None) -> Sequence[Row[Any]]:

@@ -1,29 +1,73 @@
 """How models have done against the labels that arrived after their answers, site by site."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import Column, Connection, Row, Select, func, select
+from sqlalchemy import (
+    Column,
+    Connection,
+    Executable,
+    Row,
+    Select,
+    Text,
+    cast,
+    func,
+    literal,
+    select,
+    union_all,
+)
 
 from maldiwatch.isolates.band_setting import LONGEST_WINDOW, Labelled, score_of
 from maldiwatch.isolates.error_rates import ErrorRates, Rate, error_rates
 from maldiwatch.isolates.truth import LabelledCall, is_judged, label_call
 from maldiwatch.models.card import Card
+from maldiwatch.store.columns import Words
 from maldiwatch.store.labels.corrections import digests_of
 from maldiwatch.store.labels.findings import labelled_as, labels
 from maldiwatch.store.models.bands import current_band
-from maldiwatch.store.models.registry import load_card
+from maldiwatch.store.models.registry import load_card, models
 from maldiwatch.store.reporting.answers import answers
 
 RECENT = 1000
 """Only this many of a site's latest labelled isolates count, so the cost does not grow."""
 PAGE = 1250
 """Most bands need one page, even if some of its isolates have no probability."""
+MOST_UNIONS, MOST_PARAMETERS = 250, 20_000
+"""For one statement. SQLite takes 500 and 32,766."""
+
+_CALL = func.coalesce(answers.c.label, answers.c.overruled).label("call")
 
 
 def performance(connection: Connection, model_hash: str, site: str) -> ErrorRates:
     return compare(connection, [model_hash], site)[0]
+
+
+def performance_of_all(
+    connection: Connection, model_hashes: Collection[str], site: str
+) -> dict[str, ErrorRates]:
+    """The `performance` of each, by hash. One statement reads for a whole panel."""
+    cards = {key: load_card(connection, key) for key in model_hashes}
+    purposes = list({card.purpose: card for card in cards.values()}.values())
+    groups = [
+        (group, list(map(int, group.isolates.split(","))))
+        for start in range(0, len(purposes), MOST_UNIONS)
+        for group in connection.execute(_alike(purposes[start : start + MOST_UNIONS], site))
+        if group.model_hash in cards
+    ]
+    ids = list({key for group, its in groups if cards[group.model_hash].trained_on for key in its})
+    digests: dict[int, list[str]] = {}
+    for start in range(0, len(ids), MOST_PARAMETERS):
+        digests |= digests_of(connection, ids[start : start + MOST_PARAMETERS])
+    counts = {key: Counter[tuple[str, str | None]]() for key in cards}
+    for group, its in groups:
+        card = cards[group.model_hash]
+        judged = is_judged(card, group.organism, group.reason_code)
+        if judged and (outcome := label_call(card, group.value, group.call)):
+            unseen = (not any(map(card.has_seen, digests.get(key, ()))) for key in its)
+            counts[group.model_hash][outcome] += sum(unseen) if card.trained_on else len(its)
+    return {key: error_rates(counts[key], card.positive) for key, card in cards.items()}
 
 
 def compare(connection: Connection, model_hashes: Sequence[str], site: str) -> list[ErrorRates]:
@@ -77,14 +121,34 @@ def _latest(card: Card, site: str) -> Select[Any]:
     return query.order_by(labels.c.isolate_id.desc())
 
 
+def _alike(purposes: Sequence[Card], site: str) -> Executable:
+    """For each model with one of these cards' purposes, the isolates with each label and answer."""
+    # Each purpose has its own window, so that an index gives just its latest labels.
+    windows = (
+        _latest(card, site)
+        .add_columns(labels.c.target, literal(card.purpose.organism, Words).label("applies_to"))
+        .limit(RECENT)
+        for card in purposes
+    )
+    recent = union_all(*(select(window.subquery()) for window in windows)).subquery()
+    meant = (models.c.organism == recent.c.applies_to) & (models.c.target == recent.c.target)
+    answered = (answers.c.isolate_id == recent.c.isolate_id) & (
+        answers.c.model_hash == models.c.hash
+    )
+    same = answers.c.model_hash, recent.c.value, recent.c.organism, _CALL, answers.c.reason_code
+    isolates = func.aggregate_strings(cast(recent.c.isolate_id, Text), ",").label("isolates")
+    # SQLite keeps outer joins in this order, and would otherwise start from every answer.
+    joined = recent.outerjoin(models, meant).outerjoin(answers, answered)
+    return select(*same, isolates).select_from(joined).group_by(*same)
+
+
 def _answered(
     connection: Connection, card: Card, model_hash: str, wanted: Select[Any], *more: Column[Any]
 ) -> list[tuple[Row[Any], LabelledCall]]:
     """Of the `wanted` labels, those that the model is judged on and was not trained on."""
     recent = wanted.subquery()
     answered = (answers.c.isolate_id == recent.c.isolate_id) & (answers.c.model_hash == model_hash)
-    call = func.coalesce(answers.c.label, answers.c.overruled).label("call")
-    query = select(recent, call, answers.c.reason_code, *more).join(answers, answered)
+    query = select(recent, _CALL, answers.c.reason_code, *more).join(answers, answered)
     own = [r for r in connection.execute(query) if is_judged(card, r.organism, r.reason_code)]
     digests = digests_of(connection, [row.isolate_id for row in own])
     labelled = {pair: label_call(card, *pair) for pair in {(row.value, row.call) for row in own}}

@@ -10,6 +10,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Connection,
     Double,
     Integer,
@@ -23,7 +24,7 @@ from sqlalchemy import (
 from maldiwatch.senders import Sender
 from maldiwatch.store.columns import Json, Timestamp, Words
 from maldiwatch.store.database import metadata, upsert
-from maldiwatch.store.models.registry import models
+from maldiwatch.store.models.registry import models, promotions
 from maldiwatch.store.spectra.instruments import instruments
 from maldiwatch.store.spectra.records import results
 
@@ -44,6 +45,9 @@ class Measure(StrEnum):
     MAJOR = "major"
     WRONG = "wrong"
 
+
+ERRORS = (Measure.VERY_MAJOR, Measure.MAJOR, Measure.WRONG)
+"""These count a model's answers against the laboratory's results."""
 
 TITLES = {
     Measure.MASS_SHIFT: ("Mass shift", "ppm"),
@@ -85,6 +89,9 @@ class Chart(Point):
     model_hash: str
     """Empty for a chart of the instrument itself."""
     model: str | None
+    version: str | None
+    serving: bool
+    """Whether its model serves at the site."""
     measure: Measure
     signal_since: datetime | None
 
@@ -143,16 +150,24 @@ _POINT = tuple(field.name for field in fields(Point))
 
 
 def list_charts(
-    connection: Connection, sites: Collection[str] | None = None, instrument: str | None = None
+    connection: Connection,
+    sites: Collection[str] | None = None,
+    instrument: str | None = None,
+    *where: ColumnElement[bool],
 ) -> list[Chart]:
     """By instrument, its own charts first. Retired models and instruments are left out."""
     its = drift_charts.c
     listed = (instruments.c.site == its.site) & (instruments.c.instrument == its.instrument)
+    promoted = select(promotions).filter_by(
+        site=its.site, organism=models.c.organism, target=models.c.target, ended_at=None
+    )
+    serving = promoted.filter_by(model_hash=its.model_hash).exists().label("serving")
     query = (
-        select(*(column for column in its if column.name != "points"), models.c.name.label("model"))
+        select(*(column for column in its if column.name != "points"))
+        .add_columns(models.c.name.label("model"), models.c.version, serving)
         .join_from(drift_charts, instruments, listed)
         .outerjoin(models, models.c.hash == its.model_hash)
-        .where(models.c.retired_at.is_(None))
+        .where(models.c.retired_at.is_(None), *where)
     )
     if sites is not None:
         query = query.where(its.site.in_(sites))
@@ -166,8 +181,12 @@ def list_charts(
     )
 
 
+NOTABLE = drift_charts.c.signal | (drift_charts.c.model_hash == "")
+"""The charts that tell an instrument's condition: its own, and any that signals."""
+
+
 def signals(connection: Connection, sites: Collection[str] | None = None) -> list[Chart]:
-    return [chart for chart in list_charts(connection, sites) if chart.signal]
+    return list_charts(connection, sites, None, drift_charts.c.signal)
 
 
 def points_of(connection: Connection, chart: Chart, limit: int = 300) -> list[Point]:

@@ -20,7 +20,7 @@ from sqlalchemy import (
 
 from maldiwatch.errors import UsageError
 from maldiwatch.store.columns import Serial, Timestamp, Words
-from maldiwatch.store.database import metadata
+from maldiwatch.store.database import metadata, partial_index
 
 WINDOW = timedelta(hours=24)
 """Spots this far from a run's first are another plate, under a name that was used again."""
@@ -46,8 +46,12 @@ plates = Table(
     Index(None, "site", "instrument", "last_at"),
     Index(None, "site", "last_shot_at"),
     Index(None, "site", "instrument", "last_shot_at"),
+    partial_index("plates_held", "id", where="held_at IS NOT NULL"),
     sqlite_autoincrement=True,
 )
+
+HELD = plates.c.held & plates.c.held_at.is_not(None)
+"""In the form that an index serves."""
 
 _FIRST, _LAST = bindparam("first", type_=Timestamp), bindparam("last", type_=Timestamp)
 _WIDEN = (

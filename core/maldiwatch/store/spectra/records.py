@@ -35,6 +35,7 @@ from maldiwatch.laboratory.samples import fold
 from maldiwatch.senders import Sender
 from maldiwatch.store.columns import Json, Serial, Timestamp, Words
 from maldiwatch.store.database import metadata, partial_index
+from maldiwatch.store.spectra.instruments import instruments
 from maldiwatch.store.spectra.isolates import isolates
 from maldiwatch.store.spectra.plates import plates
 from maldiwatch.store.spectra.predictions import predictions_of
@@ -123,6 +124,7 @@ results = Table(
 # A partial index serves this only if the planner can see the value.
 CONTROL = results.c.role == literal(Role.CONTROL.value, literal_execute=True)
 DAILY_FAILURE = results.c.holds_later.is_not(None)
+STANDING_FAILURE = DAILY_FAILURE & results.c.holds_later
 
 _SAME_NAMES = tuple(
     field.name
@@ -162,7 +164,7 @@ def read_results(
 def standing_daily_failures(site: str, instrument: str) -> Select[Any]:
     """The failed controls that hold an instrument's later plates."""
     its = select(results).filter_by(site=site, instrument=instrument)
-    return its.where(DAILY_FAILURE, results.c.holds_later).order_by(results.c.acquired_at)
+    return its.where(STANDING_FAILURE).order_by(results.c.acquired_at)
 
 
 def get_record(connection: Connection, result_id: int) -> Record:
@@ -200,6 +202,15 @@ def live_written_times(connection: Connection, sender: Sender) -> frozenset[floa
         for instrument in instruments_of(connection, [sender])
         for written_at in connection.scalars(live.filter_by(**asdict(instrument)).limit(LATEST))
     )
+
+
+def latest_serials(connection: Connection, site: str) -> dict[str, str | None]:
+    """By instrument, the serial number in its latest spectrum."""
+    its = select(results.c.id).filter_by(site=site, instrument=instruments.c.instrument)
+    latest = its.filter_by(outcome="read").order_by(results.c.id.desc()).limit(1)
+    each = select(latest.correlate(instruments).scalar_subquery()).where(instruments.c.site == site)
+    query = select(*results.c["instrument", "serial"]).where(results.c.id.in_(each))
+    return dict(connection.execute(query.order_by(results.c.instrument)).all())
 
 
 def load_envelope(connection: Connection, acquisition: str) -> bytes | None:

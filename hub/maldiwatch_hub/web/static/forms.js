@@ -6,6 +6,16 @@ done.textContent = sessionStorage.getItem("done");
 done.hidden = !done.textContent;
 sessionStorage.removeItem("done");
 
+// A field named "models.abc" becomes the entry "abc" of "models".
+function fieldsOf(form) {
+  const fields = {};
+  for (const [path, value] of new FormData(form)) {
+    const [name, key] = path.split(".");
+    fields[name] = key ? { ...fields[name], [key]: value } : value;
+  }
+  return fields;
+}
+
 // A yes is to the question that was asked, so any change to the form takes it back.
 document.addEventListener("input", ({ target: { form } }) => {
   if (!form?.dataset.asked) return;
@@ -19,7 +29,7 @@ document.addEventListener("submit", async (event) => {
   if (form.method !== "post") return;
   event.preventDefault();
   const [button, problem] = [form.querySelector("button"), form.querySelector("[role=alert]")];
-  const fields = { ...Object.fromEntries(new FormData(form)), confirmed: !!form.dataset.asked };
+  const fields = { ...fieldsOf(form), confirmed: !!form.dataset.asked };
   button.disabled = true;
   try {
     const response = await fetch(form.action, {
@@ -30,7 +40,7 @@ document.addEventListener("submit", async (event) => {
     const { detail, question } = await response.json();
     if (response.ok) {
       sessionStorage.setItem("done", detail);
-      return location.reload();
+      return form.dataset.then ? location.assign(form.dataset.then) : location.reload();
     }
     problem.textContent = detail;
     if (question) {

@@ -1,20 +1,26 @@
 """Models, and how they have done against one site's own results."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 
 from maldiwatch.isolates.bands import Basis
 from maldiwatch.isolates.error_rates import ErrorRates
-from maldiwatch.models.card import TESTS, Intermediate, Limits, Thresholds
+from maldiwatch.models.card import TESTS, Intermediate, Limits, Takes, Thresholds
 from maldiwatch.store.audit import audit
-from maldiwatch.store.labels.corrections import corrected_counts
 from maldiwatch.store.models import registry
-from maldiwatch.store.reporting.performance import compare, performance, would_call
-from maldiwatch_hub.actions.promotions import promotion_token, shortfall
+from maldiwatch.store.reporting.performance import (
+    compare,
+    performance,
+    performance_of_all,
+    would_call,
+)
+from maldiwatch_hub.actions.readiness import Readiness, labels_lacking, purpose_of
 from maldiwatch_hub.web.access import Name, Visit, Visitor, not_found
 from maldiwatch_hub.web.views import Shown, sentence
 from maldiwatch_hub.web.views.answers import Model, Panel
 from maldiwatch_hub.web.views.audit import Entry, history
+from maldiwatch_hub.web.views.instruments import Reading, describe_chart
 
 BANDS_SHOWN = 5
 
@@ -61,12 +67,32 @@ class Band(Shown):
 
 class Rated(Shown):
     model: Model
+    target: str
+    """As its training labels spell it."""
     yes_or_no: bool
     """Whether it has a positive class, and so very major and major errors."""
     rates: Rates | None
     band: Band
     corrected: int
     """How many of its training isolates the laboratory has since labelled otherwise."""
+    refusal: str | None
+    """Why no reason can promote it here."""
+    shortfall: str | None
+    """Why promoting it here needs a reason."""
+    cautions: list[str]
+    """What keeps its calls from the LIS, or should give an approver pause."""
+    waits_for: list[str]
+    """In brief, what it lacks to make every call here, and to serve."""
+    signals: list[Reading]
+    """Its charts that are outside their limits, on any of the site's instruments."""
+    seen: str
+    """Names the site's choice of model, for a promotion or rollback."""
+
+
+class Rollback(Shown):
+    restores: Model | None
+    """What would serve next."""
+    cautions: list[str]
 
 
 class Models(Shown):
@@ -79,6 +105,8 @@ class Models(Shown):
 class Figures(Shown):
     title: str
     n: int | None = None
+    """How many spectra, or rows of a table."""
+    isolates: int | None = None
     auc: float | None = None
     accuracy: float | None = None
     mcc: float | None = None
@@ -91,6 +119,7 @@ class ModelPage(Shown):
     """Names the site's choice of model, for a promotion or rollback."""
     added_at: datetime
     preset: str
+    takes: Takes
     classes: tuple[str, ...]
     intermediate: Intermediate | None
     thresholds: Thresholds
@@ -106,41 +135,106 @@ class ModelPage(Shown):
     """Why promoting it here needs a reason."""
     would_call: Rate
     """The latest labelled isolates that lie outside the site's current band."""
+    cautions: list[str]
+    """What the site lacks for its predictions to reach a LIS."""
+    rollback: Rollback | None
     history: list[Entry]
+
+
+class Survey:
+    """Judges models at one site, with no more queries for a hundred than for one."""
+
+    def __init__(self, visit: Visit, site: str | None) -> None:
+        self._connection, self.site = visit.connection, site
+        self.rows = {row.hash: row for row in registry.list_models(visit.connection)}
+        self.panel = Panel(visit, site)
+        self.ready = Readiness(visit.connection, visit.configured, site or "")
+        # One that was registered between the two readings waits for the next look.
+        self.models = {key: model for key, model in self.panel.models.items() if key in self.rows}
+
+    def by_purpose(self) -> list[list[Rated]]:
+        """Species first. For each purpose the serving model, then the newest in shadow."""
+        active = [key for key, model in self.models.items() if model.standing != "retired"]
+        purposes = defaultdict(list)
+        for rated in self.rate_all(active):
+            model = rated.model
+            purposes[model.kind != "species", model.organism, model.target].append(rated)
+        return [purposes[purpose] for purpose in sorted(purposes)]
+
+    def rate_all(self, hashes: list[str]) -> list[Rated]:
+        rates = performance_of_all(self._connection, hashes, self.site or "")
+        return [self.rate(key, rates[key]) for key in hashes]
+
+    def rate(self, key: str, rates: ErrorRates) -> Rated:
+        ready, row = self.ready, self.rows[key]
+        card, band = self.panel.cards[key], self.panel.bands[key]
+        refusal, lack = ready.refusal(row, band), ready.shortfall(row, rates)
+        return Rated(
+            model=self.models[key],
+            target=card.target,
+            yes_or_no=card.positive is not None,
+            band=Band.model_validate(band.describe(card)),
+            rates=Rates.model_validate(rates.to_dict()) if self.site else None,
+            corrected=ready.corrected.get(key, 0),
+            refusal=refusal and f"{refusal}.",
+            shortfall=lack and sentence(lack),
+            cautions=list(ready.cautions(row, band)),
+            waits_for=list(self._waits_for(key, rates, refusal)),
+            signals=[describe_chart(chart) for chart in ready.signals if chart.model_hash == key],
+            seen=ready.token(row),
+        )
+
+    def incumbent(self, key: str) -> Model | None:
+        """The other model that serves for this one's purpose."""
+        current = self.ready.incumbents.get(purpose_of(self.rows[key]))
+        return (
+            self.models.get(current.model_hash) if current and current.model_hash != key else None
+        )
+
+    def _waits_for(self, key: str, rates: ErrorRates, refusal: str | None) -> Iterator[str]:
+        card, band = self.panel.cards[key], self.panel.bands[key]
+        if refusal:
+            yield "labels within its limits, or retraining" if band.fails else "retraining"
+            return
+        sides = (card.negative, band.negative), (card.positive, band.positive)
+        if closed := [str(label) for label, side in sides if not side.open]:
+            yield f"labels, to call {' or '.join(closed)}"
+        if unknown := self.ready.unknown_instruments(self.rows[key], band):
+            yield f"labels, to call on {', '.join(unknown)}"
+        if self.ready.corrected.get(key):
+            yield "retraining on corrected labels"
+        if self.models[key].standing == "shadow":
+            lacking = [
+                f"{count} more {name}" for name, count in labels_lacking(card, rates).items()
+            ]
+            yield f"{' and '.join(lacking)} isolates" if lacking else "approval"
 
 
 def model_list(visit: Visitor, site: Name = None) -> Models:
     """Every model's standing and error rates at a site: by default the user's first."""
-    site = visit.site(site)
-    panel = Panel(visit, site)
-    models = panel.models.values()
-    purposes = defaultdict(list)
-    for model in (model for model in models if model.standing != "retired"):
-        rates = performance(visit.connection, model.hash, site) if site else None
-        purpose = model.kind != "species", model.organism, model.target
-        purposes[purpose].append(_rated(visit, panel, model, rates))
+    survey = Survey(visit, visit.site(site))
     return Models(
-        site=site,
-        purposes=[purposes[purpose] for purpose in sorted(purposes)],
-        retired=[model for model in models if model.standing == "retired"],
+        site=survey.site,
+        purposes=survey.by_purpose(),
+        retired=[model for model in survey.models.values() if model.standing == "retired"],
     )
 
 
 def model(visit: Visitor, hash: str, site: Name = None) -> ModelPage:
     """One model at one site, beside the model that serves there."""
     site, connection = visit.site(site), visit.connection
-    panel = Panel(visit, site)
-    if hash not in panel.models:
+    survey = Survey(visit, site)
+    if hash not in survey.models:
         raise not_found()
-    card, registered = registry.load_card(connection, hash), registry.find_model(connection, hash)
-    rates = performance(connection, hash, site) if site else None
-    lack = shortfall(connection, hash, rates) if rates else None
+    card, row = survey.panel.cards[hash], survey.rows[hash]
+    this = survey.rate(hash, performance(connection, hash, site or ""))
     leading = card.evaluation.get("headline", {}).get("set")
     return ModelPage(
         site=site,
-        this=_rated(visit, panel, panel.models[hash], rates),
-        seen=site and promotion_token(connection, registered, site),
-        added_at=registered.added_at,
+        this=this,
+        seen=site and this.seen,
+        added_at=row.added_at,
+        takes=card.takes,
         **card.model_dump(include={"preset", "classes", "intermediate", "thresholds", "limits"}),
         instruments=card.instruments if visit.sees_everything else (),
         # The rest of an evaluation can be split by site or instrument.
@@ -150,10 +244,20 @@ def model(visit: Visitor, hash: str, site: Name = None) -> ModelPage:
             if card.evaluation.get(name)
         },
         has_report=registry.load_report(connection, hash) is not None,
-        comparison=_compare(visit, panel, panel.models[hash], site) if site else [],
-        shortfall=lack and sentence(lack),
+        comparison=_compare(visit, survey, hash),
+        shortfall=site and this.shortfall,
         would_call=Rate.model_validate(would_call(connection, hash, site or "").to_dict()),
+        cautions=list(survey.ready.site_cautions([row])) if site else [],
+        rollback=_rollback(survey, hash) if survey.ready.serves(row) else None,
         history=_history(visit, hash, site),
+    )
+
+
+def _rollback(survey: Survey, key: str) -> Rollback:
+    restored, _ = survey.ready.predecessor(survey.rows[key])
+    return Rollback(
+        restores=survey.models[restored.hash] if restored else None,
+        cautions=survey.ready.rollback_cautions(survey.rows[key], restored),
     )
 
 
@@ -161,25 +265,12 @@ def _history(visit: Visit, model_hash: str, site: str | None) -> list[Entry]:
     """A band changes often, and must not crowd out what people decided."""
     subject, is_band = [f"model {model_hash}"], audit.c.action == "band"
     bands = history(visit, subject, is_band, audit.c.site == site, most=BANDS_SHOWN)
-    return sorted([*bands, *history(visit, subject, ~is_band)], key=lambda entry: entry.at)[::-1]
+    acts = history(visit, subject, ~is_band, (audit.c.site == site) | audit.c.site.is_(None))
+    return sorted([*bands, *acts], key=lambda entry: entry.id, reverse=True)
 
 
-def _compare(visit: Visit, panel: Panel, candidate: Model, site: str) -> list[Rated]:
-    registered = registry.find_model(visit.connection, candidate.hash)
-    incumbent = registry.incumbent(visit.connection, registered, site)
-    if incumbent is None or incumbent.model_hash == candidate.hash:
+def _compare(visit: Visit, survey: Survey, key: str) -> list[Rated]:
+    if (incumbent := survey.incumbent(key)) is None:
         return []
-    pair = [panel.models[incumbent.model_hash], candidate]
-    rates = compare(visit.connection, [model.hash for model in pair], site)
-    return [_rated(visit, panel, *rated) for rated in zip(pair, rates, strict=True)]
-
-
-def _rated(visit: Visit, panel: Panel, model: Model, rates: ErrorRates | None) -> Rated:
-    card = panel.cards[model.hash]
-    return Rated(
-        model=model,
-        yes_or_no=card.positive is not None,
-        band=Band.model_validate(panel.bands[model.hash].describe(card)),
-        rates=Rates.model_validate(rates.to_dict()) if rates else None,
-        corrected=corrected_counts(visit.connection).get(model.hash, 0),
-    )
+    pair = [incumbent.hash, key]
+    return list(map(survey.rate, pair, compare(visit.connection, pair, survey.ready.site)))

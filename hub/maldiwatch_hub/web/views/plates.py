@@ -17,10 +17,10 @@ from maldiwatch_hub.web.access import Before, Id, Name, Visit, Visitor
 from maldiwatch_hub.web.views import Shown
 from maldiwatch_hub.web.views.answers import Model, Panel
 from maldiwatch_hub.web.views.instruments import (
-    FailedControl,
+    Control,
     Instrument,
     condition,
-    describe_failure,
+    describe_failures,
 )
 from maldiwatch_hub.web.views.spots import Spot, describe, laboratory_results
 
@@ -42,7 +42,7 @@ class Plate(Shown):
 class PlateMap(Shown):
     plate: Plate
     seen: str
-    failed_controls: list[FailedControl]
+    failed_controls: list[Control]
     """Those that hold it, from this plate or an earlier one."""
     rows: int
     columns: int
@@ -127,7 +127,7 @@ def _map(visit: Visit, plate: Plate) -> PlateMap:
     return PlateMap(
         plate=plate,
         seen=plate_token(visit.connection, plate.id),
-        failed_controls=list(map(describe_failure, failures)),
+        failed_controls=describe_failures(visit, failures),
         rows=rows,
         columns=columns,
         spots=spots,
