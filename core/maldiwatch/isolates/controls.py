@@ -27,6 +27,11 @@ class Check(NamedTuple):
     """What passed or failed: `signal`, `masses`, or the organism that a strain should be."""
     finding: str
 
+    @property
+    def without_advice(self) -> str:
+        """What stays true of its spot after the instrument has been calibrated."""
+        return self.finding.removesuffix(f": {CALIBRATE}")
+
 
 class Expectations(NamedTuple):
     """What a site holds its controls to."""

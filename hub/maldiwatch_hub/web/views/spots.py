@@ -144,7 +144,7 @@ def held_plates(visit: Visit, records: Sequence[Record]) -> list[int]:
 
 def _problem(record: Record, check: Check | None) -> str | None:
     if check and record.outcome != "refuse":
-        return check.finding if check.outcome == "failed" else None
+        return check.without_advice if check.outcome == "failed" else None
     reason: str | None = "no signal at all" if record.outcome == "flat" else record.reason
     return reason
 
