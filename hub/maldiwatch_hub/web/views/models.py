@@ -6,7 +6,7 @@ from datetime import datetime
 
 from maldiwatch.isolates.bands import Basis
 from maldiwatch.isolates.error_rates import ErrorRates
-from maldiwatch.models.card import TESTS, Intermediate, Limits, Takes, Thresholds
+from maldiwatch.models.card import TESTS, Intermediate, Limits, Marker, Takes, Thresholds
 from maldiwatch.store.audit import audit
 from maldiwatch.store.models import registry
 from maldiwatch.store.reporting.performance import (
@@ -71,6 +71,8 @@ class Rated(Shown):
     """As its training labels spell it."""
     yes_or_no: bool
     """Whether it has a positive class, and so very major and major errors."""
+    marker: Marker | None
+    """The one peak that it rules in by, if it is a marker."""
     rates: Rates | None
     band: Band
     corrected: int
@@ -173,6 +175,7 @@ class Survey:
             model=self.models[key],
             target=card.target,
             yes_or_no=card.positive is not None,
+            marker=card.marker,
             band=Band.model_validate(band.describe(card)),
             rates=Rates.model_validate(rates.to_dict()) if self.site else None,
             corrected=ready.corrected.get(key, 0),
@@ -197,8 +200,9 @@ class Survey:
             yield "labels within its limits, or retraining" if band.fails else "retraining"
             return
         sides = (card.negative, band.negative), (card.positive, band.positive)
-        if closed := [str(label) for label, side in sides if not side.open]:
-            yield f"labels, to call {' or '.join(closed)}"
+        closed = [label for label, side in sides if not side.open and side.basis != Basis.NEVER]
+        if closed:
+            yield f"labels, to call {' or '.join(filter(None, closed))}".strip()
         if unknown := self.ready.unknown_instruments(self.rows[key], band):
             yield f"labels, to call on {', '.join(unknown)}"
         if self.ready.corrected.get(key):
