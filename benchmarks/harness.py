@@ -5,9 +5,12 @@ import functools
 import os
 import platform
 import shutil
+import subprocess
+import sys
 import tarfile
 import tempfile
 import time
+import venv
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -31,6 +34,16 @@ def unpacked(name):
     with tarfile.open(archive) as tar:
         tar.extractall(folder, filter="data")
     return folder
+
+
+def peer_python(*requirements):
+    """The Python of a new environment with these, so that a peer's pins never meet ours."""
+    folder = scratch()
+    venv.create(folder, with_pip=True)
+    python = folder / "bin" / "python"
+    install = [python, "-m", "pip", "install", "--quiet", "--no-compile", *requirements]
+    subprocess.run(install, stdout=sys.stderr, check=True)
+    return python
 
 
 def cpu_ms(function, items, repeats=3):

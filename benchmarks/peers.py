@@ -14,15 +14,13 @@ import base64
 import os
 import shutil
 import subprocess
-import sys
-import venv
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import cpu_ms, hardware, print_table, scratch, unpacked
+from benchmarks.harness import cpu_ms, hardware, peer_python, print_table, scratch, unpacked
 from maldiwatch.files.folders import find
 from maldiwatch.models.recipe import load_recipe
 from maldiwatch.spectra.alignment import align, build_landmarks
@@ -103,14 +101,7 @@ def theirs(command, folder):
 def maldiamrkit_python():
     if given := os.environ.get("MALDIAMRKIT_PYTHON"):
         return given
-    folder = scratch()
-    venv.create(folder, with_pip=True)
-    python = folder / "bin" / "python"
-    install = [python, "-m", "pip", "install", "--quiet", "--no-compile", "maldiamrkit==0.22.1"]
-    subprocess.run(
-        [*install, f"xgboost-cpu=={version('xgboost-cpu')}"], stdout=sys.stderr, check=True
-    )
-    return python
+    return peer_python("maldiamrkit==0.22.1", f"xgboost-cpu=={version('xgboost-cpu')}")
 
 
 def agreement(one, other):
