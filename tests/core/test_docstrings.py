@@ -8,9 +8,12 @@ from maldiwatch import spectra as notebook
 from maldiwatch.models.model import Model
 from maldiwatch.models.scoring import predict
 from maldiwatch.models.transformer import RecipeTransformer
+from maldiwatch.similarity.peak_lists import PeakList
+from maldiwatch.similarity.ranking import rank_by_similarity
 
 NAMES = {name: getattr(notebook, name) for name in dir(notebook)}
 NAMES |= {"Model": Model, "predict": predict, "RecipeTransformer": RecipeTransformer}
+NAMES |= {"PeakList": PeakList, "rank_by_similarity": rank_by_similarity}
 FUNCTIONS = [value for name, value in NAMES.items() if name.islower()]
 
 

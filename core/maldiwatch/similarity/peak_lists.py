@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from maldiwatch.errors import Refusal
 from maldiwatch.spectra.alignment.landmarks import Pattern
@@ -17,6 +17,8 @@ from maldiwatch.spectra.steps import SquareRoot
 
 MAX_PEAKS = 140
 """Of a spectrum. They are stored in 569 bytes."""
+PROFILE_BINS = 1500
+"""A row with more values than this is a profile in bins, whose peaks have yet to be picked."""
 HALF_RANK = 60
 """The peak of this rank counts half as much as the tallest."""
 FADING = 0.2
@@ -63,7 +65,7 @@ class PeakList:
     def of(cls, processed: Processed, warp: Warp | None = None) -> Self:
         """The tallest peaks, moved by the warp onto the instrument's reference if there is one."""
         peaks = processed.peaks[processed.peaks.intensity > 0]
-        peaks = peaks[np.sort((-peaks.intensity).argsort(kind="stable")[:MAX_PEAKS])]
+        peaks = peaks[_tallest(peaks.intensity)]
         rooted = any(isinstance(step, SquareRoot) for step in processed.processing.steps)
         height = peaks.intensity**2 if rooted else peaks.intensity
         return cls(warp.correct(peaks.mz) if warp else peaks.mz, _relative(height))
@@ -74,6 +76,9 @@ class PeakList:
         height = np.asarray(values, np.float64)
         if mz is None or np.isnan(mz).any():
             mz = np.arange(1.0, len(height) + 1)
+        elif np.count_nonzero(height > 0) > PROFILE_BINS:
+            order = mz.argsort()
+            return cls(*_tops(mz[order], height[order].clip(0)))
         present = np.flatnonzero(height > 0)
         present = present[mz[present].argsort(kind="stable")]
         return cls(mz[present], _relative(height[present]), binned=True)
@@ -97,6 +102,21 @@ class PeakList:
         peaks = np.frombuffer(stored, _PEAK, offset=_HEADER.size)
         mz = first * (last / first) ** (peaks["place"] / _LAST_PLACE)
         return cls(mz, peaks["height"].astype(np.float64))
+
+
+def _tallest(height: Floats) -> NDArray[np.intp]:
+    return np.sort((-height).argsort(kind="stable")[:MAX_PEAKS])
+
+
+def _tops(mz: Floats, height: Floats) -> tuple[Floats, Floats]:
+    """The bins that stand out most, each moved to the centre of mass of it and its neighbours."""
+    from scipy.signal import find_peaks  # slow to import, and of no use to a worker
+
+    tops, shape = find_peaks(height, prominence=0, wlen=15)
+    kept = _tallest(shape["prominences"])
+    around = tops[kept, None] + [-1, 0, 1]
+    centres = np.average(mz[around], axis=1, weights=height[around])
+    return centres, _relative(shape["prominences"][kept])
 
 
 def _relative(height: Floats) -> Floats:

@@ -60,7 +60,7 @@ def rank_by_similarity(
     own = {peaks.content for peaks in index}
     is_index = np.array([peaks.content in own for peaks in among], bool)
     overlap = measure_overlap(index, among)
-    same = overlap >= MIN_OVERLAP
+    same = (overlap >= MIN_OVERLAP) | is_index
     places = np.flatnonzero(same).tolist()
     spots, names = [among[at] for at in places], [keys[at] for at in places]
 

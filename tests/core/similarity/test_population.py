@@ -8,6 +8,7 @@ from maldiwatch.similarity.metric import Metric
 from maldiwatch.similarity.peak_lists import PeakList
 from maldiwatch.similarity.population import Population
 from maldiwatch.similarity.species import same_species
+from maldiwatch.spectra import process, read_all
 from maldiwatch_cli.simulator import SPECIES, culture
 
 
@@ -84,3 +85,21 @@ def test_a_clone_is_counted_and_its_own_peak_is_named(strains, rng):
 def test_species_are_told_from_the_spectra_alone(strains, rng):
     others = [spot(culture("", species, rng), rng, 1000) for species in SPECIES]
     assert same_species([spot(strains[0], rng)], others).tolist() == [True, False, False, False]
+
+
+def test_a_clone_that_fills_the_population_is_still_told_from_the_rest(strains, rng):
+    spots = [spot(each, rng) for each in [strains[0]] * 60 + strains[1:9]]
+    found = Population.fit(spots).search([spot(strains[0], rng)])
+    assert found[:60].min() > found[60:].max() + 0.2
+
+
+def test_different_real_isolates_under_one_id_set_no_threshold(unpacked):
+    spectra = read_all(unpacked("klebsiella-plate"))
+    spots = [PeakList.of(process(spectrum)) for spectrum in spectra if not spectrum.flat]
+    assert Population.fit(spots, [n // 2 for n in range(len(spots))]).metric.threshold is None
+
+
+def test_a_root_taken_before_changes_nothing(population, strains, rng):
+    peaks = spot(strains[0], rng)
+    rooted = replace(peaks, height=np.sqrt(peaks.height))
+    assert population.search([rooted]) == pytest.approx(population.search([peaks]), abs=0.02)
