@@ -125,7 +125,8 @@ def _read(path: Path) -> list[Entry]:
             if len(features := find_features(table)) >= MIN_COLUMNS and table.rows:
                 return list(_rows(table, features, name))
         except Refusal as refusal:
-            return [_refused(Origin(path=name), refusal)]
+            if refusal.code != "no_features":
+                return [_refused(Origin(path=name), refusal)]
     return [
         _refused(Origin(path=name, scan=number), scan)
         if isinstance(scan, Refusal)
@@ -149,7 +150,7 @@ def _may_be_table(path: Path) -> bool:
 
 def _refused(origin: Origin, refusal: Refusal) -> Entry:
     """A folder often holds a table of labels too, which is no loss."""
-    no_data = refusal.code in ("unsupported", "no_features") and str(origin.path).endswith(".csv")
+    no_data = refusal.code == "unsupported" and str(origin.path).endswith(".csv")
     return Entry(origin, reason=refusal.reason, damaged=not no_data)
 
 

@@ -114,7 +114,7 @@ def _tops(mz: Floats, height: Floats) -> tuple[Floats, Floats]:
 
     tops, shape = find_peaks(height, prominence=0, wlen=15)
     kept = _tallest(shape["prominences"])
-    around = tops[kept, None] + [-1, 0, 1]
+    around = np.add.outer(tops[kept], np.arange(-1, 2))
     centres = np.average(mz[around], axis=1, weights=height[around])
     return centres, _relative(shape["prominences"][kept])
 
