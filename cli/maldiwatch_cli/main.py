@@ -26,6 +26,7 @@ COMMANDS = {
     "trainer": "Retrain models as labels arrive.",
     "results": "Search, export, trace and re-score results.",
     "reports": "Assign, release, retract and resend LIS reports.",
+    "clones": "Watch for a clone, and confirm or reject its matches.",
     "labels": "Import laboratory results.",
     "models": "Register, compare, promote and roll back models.",
     "packet": "Write a validation packet for an inspector.",

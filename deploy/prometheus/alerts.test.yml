@@ -498,6 +498,41 @@ tests:
           - labels: '{alertname="MaldiwatchHoldingListWaits", site="north"}'
             value: 1
 
+  - name: MaldiwatchCloneMatched
+    interval: 1m
+    input_series:
+      - series: maldiwatch_watched_clone_matches{site="north", clone="3", instance="one"}
+        values: 0x4 2x4 0x4
+      - series: maldiwatch_watched_clone_matches{site="north", clone="3", instance="two"}
+        values: 0x4 2x4 0x4
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - labels: '{alertname="MaldiwatchCloneMatched", clone="3", site="north"}'
+            value: 1
+      - expr: *firing
+        eval_time: 10m
+        exp_samples: []
+
+  - name: MaldiwatchCloneBlind
+    interval: 1m
+    input_series:
+      - series: maldiwatch_watched_clone_blind{site="north", clone="3"}
+        values: 0x4 1x69
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 64m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 65m
+        exp_samples:
+          - labels: '{alertname="MaldiwatchCloneBlind", clone="3", site="north"}'
+            value: 1
+
   - name: A broker that is down does not make every agent silent
     interval: 1m
     input_series:

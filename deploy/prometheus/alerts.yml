@@ -265,3 +265,18 @@ groups:
         annotations:
           summary: "The holding list of {{ $labels.site }} has not been empty for four hours."
           runbook: docs/runbook.md#maldiwatchholdinglistwaits
+
+      - alert: MaldiwatchCloneMatched
+        expr: max by (site, clone) (maldiwatch_watched_clone_matches) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Watched clone {{ $labels.clone }} at {{ $labels.site }} has {{ $value }} new matches."
+          runbook: docs/runbook.md#maldiwatchclonematched
+
+      - alert: MaldiwatchCloneBlind
+        expr: max by (site, clone) (maldiwatch_watched_clone_blind) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Nothing can match watched clone {{ $labels.clone }} at {{ $labels.site }}."
+          runbook: docs/runbook.md#maldiwatchcloneblind

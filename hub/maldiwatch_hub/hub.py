@@ -10,6 +10,8 @@ from maldiwatch.laboratory.settings import LabelSettings
 from maldiwatch.runtime.service import Loop
 from maldiwatch_hub.collection.collecting import Collecting
 from maldiwatch_hub.collection.filling import Filling
+from maldiwatch_hub.collection.indexing import Indexing
+from maldiwatch_hub.collection.watching import Watching
 from maldiwatch_hub.drift.job import Drift
 from maldiwatch_hub.intake.heartbeats import Health
 from maldiwatch_hub.intake.recording import Intake
@@ -46,6 +48,8 @@ class Hub:
             Drift(engine).run,
             Filling(engine).run,
             Collecting(engine).run,
+            Indexing(engine).run,
+            Watching(engine).run,
             self.faults.run,
             Watchdog(engine, sites).run,
         )

@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from support.installation.laboratory import COLI
+from support.installation.wards import Ward
 from support.installation.web import grant
 
 
@@ -74,15 +75,38 @@ def populate(lab, site, mark):
     tables = {"plates": "plates", "spots": "results", "isolates": "isolates", "messages": "outbox"}
     ids = {kind: lab.rows(table)[-1].id for kind, table in tables.items()}
 
+    subjects = _watch_a_clone(Ward(lab), site, mark)
+    ids["clones"] = lab.rows("clones")[-1].id
+
     def address(route):
         kind = route.removeprefix("/api").strip("/").partition("/")[0]
+        if route.endswith(("/similar", "/watch")):
+            return route.format(id=subjects["add"])
         named = {"hash": candidate, "site": site, "instrument": "bench"}
         return route.format(**named, **({"id": ids[kind]} if "{id}" in route else {}))
 
     def body(route):
         assignment = {"sample_id": "B12345"} if route.endswith("/assign") else {}
         assignment |= {"models": {candidate: None}} if route == "/api/models/promote" else {}
+        verb = route.rpartition("/")[2]
+        if "/clones/" in route and verb in subjects:
+            return {"reason": "a test", "isolate_id": subjects[verb]}
+        if verb == "watch":
+            return {"reason": "a test", "name": "another"}
         return {"reason": "a test", **assignment, **({} if "{id}" in route else {"site": site})}
 
     cursors = [*ids.values(), lab.rows("audit")[-1].id]
     return SimpleNamespace(address=address, body=body, cursors=cursors)
+
+
+def _watch_a_clone(ward, site, mark):
+    """Return an isolate for each act on a clone."""
+    from maldiwatch_hub.actions import clones
+
+    old = {"site": site, "run": f"{mark} archive", "backfill": True}
+    ids = [ward.shoot(f"C1{mark}{n}", strain, **old) for n, strain in enumerate((1, 1, 1, 1, 2))]
+    ward.settle(deliver=False)
+    ward.lab.act(clones.watch, ids[:2], f"{mark} strain")
+    ward.lab.act(clones.reject, ward.lab.rows("clones")[-1].id, ids[3])
+    ward.settle(deliver=False)
+    return {"remove": ids[1], "confirm": ids[2], "reject": ids[2], "undo": ids[3], "add": ids[4]}

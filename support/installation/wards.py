@@ -1,6 +1,7 @@
 """Simulated strains on the bench of a `Laboratory`, scored as a worker would with no model."""
 
 import functools
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,7 +16,13 @@ def _shot(strain, species, number):
     from maldiwatch.models.scoring import score
     from maldiwatch_cli.simulator import Instrument, acquire, culture
 
-    isolate = culture("X", species, np.random.default_rng(strain))
+    isolate = culture("X", species, own := np.random.default_rng(strain))
+    # With six proteins of its own, no strain passes for another.
+    mz, abundance = (
+        np.r_[isolate.mz, own.uniform(3000, 11000, 6)],
+        np.r_[isolate.abundance, [1] * 6],
+    )
+    isolate = replace(isolate, mz=mz, abundance=abundance)
     rng = np.random.default_rng([strain, number])
     return score(acquire(Path("/run"), "A1", isolate, Instrument("a"), rng), [])[0]
 
@@ -47,13 +54,15 @@ class Ward:
         with self.lab.engine.begin() as connection:
             add_order(connection, site, accession, order, ANY_TIME)
 
-    def settle(self):
+    def settle(self, deliver=True):
         """Let the hub's jobs catch up, each started anew. Return the messages for the LIS."""
         from maldiwatch_hub.collection.collecting import Collecting
+        from maldiwatch_hub.collection.watching import Watching
 
-        sent = self.lab.report()
+        sent = self.lab.report(deliver)
         while Collecting(self.lab.engine).collect_batch():
             pass
+        Watching(self.lab.engine).check_clones()
         return sent
 
 

@@ -1,13 +1,15 @@
-"""`maldiwatch similar`: rank spectra or a table's rows by their similarity to one isolate."""
+"""`maldiwatch similar`: rank isolates, spectra or table rows by similarity to one isolate."""
 
+import os
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from maldiwatch.errors import Refusal
-from maldiwatch_cli.options import Json, new_app
+from maldiwatch.errors import Refusal, UsageError
+from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.output.printing import print_rows, say
 
 if TYPE_CHECKING:
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from maldiwatch_cli.peak_files import Entry
 
 SHOWN = "similarity", "sample_id", "path", "scan", "note"
+OF_AN_ISOLATE = "similarity", "sample_id", "acquired_at", "instrument", "note"
+NEAREST = 20
 
 app = new_app()
 
@@ -23,16 +27,62 @@ app = new_app()
 @app.command()
 def main(
     index: Annotated[
-        Path, typer.Argument(help="One isolate: a spectrum, a folder of its spots, or a table.")
+        str,
+        typer.Argument(
+            help="One isolate: its sample id or, with --among, a spectrum, a folder or a table."
+        ),
     ],
     among: Annotated[
-        list[Path],
+        list[Path] | None,
         typer.Option(metavar="DATA", help="A folder of spectra, or a table. May be repeated."),
-    ],
+    ] = None,
+    site: Annotated[str | None, typer.Option(help="The site of that sample id.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="How many isolates to list: 20.")] = None,
     as_json: Json = False,
+    home: Home = None,
+    config: Config = None,
 ) -> None:
-    """Rank spectra or table rows by their similarity to one isolate, nearest first."""
-    compare_files(index, among, as_json)
+    """Rank the installation's isolates, or spectra or table rows, by similarity to one isolate."""
+    if among and (site or limit):
+        raise UsageError("--site and --limit are for the installation's isolates, not for --among")
+    if among:
+        compare_files(Path(index), among, as_json)
+    else:
+        compare_isolates(index, site, limit or NEAREST, as_json, config, home)
+
+
+def compare_isolates(
+    name: str, site: str | None, limit: int, as_json: bool, config: Path | None, home: Path | None
+) -> None:
+    from maldiwatch.store.spectra.collection import any_unfilled
+    from maldiwatch_cli.stored_isolates import find_isolate, open_collection
+    from maldiwatch_hub.clocks import Clocks
+    from maldiwatch_hub.collection import searching
+    from maldiwatch_hub.collection.census import Census
+    from maldiwatch_hub.collection.indexing import update_index
+    from maldiwatch_hub.collection.populations import Populations
+
+    try:
+        engine, sites = open_collection(site, config, home)
+        with engine.connect() as connection:
+            isolate = find_isolate(connection, name, site, sites)
+    except UsageError as error:
+        if os.access(name, os.F_OK):
+            raise UsageError(f"to compare {name} with other files, give --among DATA") from error
+        raise
+    with engine.connect() as connection:
+        index = searching.read_index(connection, isolate)
+        census = Census.take(connection, isolate.site)
+        update_index(connection, census, census.home(*index.cell), threading.Event())
+        found = searching.search_from(connection, Populations(), census, index)
+        shared = {"site": isolate.site, "threshold": found.metric.threshold}
+        nearest = searching.list_nearest(connection, found, index, limit)
+        lines = (Clocks(sites).localise(line | shared) for line in nearest)
+        print_rows(lines if as_json else map(_isolate_for_people, lines), OF_AN_ISOLATE, as_json)
+        say(f"Compared within {found.population} at {isolate.site}.")
+        say(describe_threshold(found.metric, found.common))
+        if any_unfilled(connection, isolate.site):
+            say("Warning: some stored spectra have no peaks yet, so their isolates are missing.")
 
 
 def compare_files(index: Path, among: Sequence[Path], as_json: bool) -> None:
@@ -123,6 +173,12 @@ def _line(entry: "Entry", metric: "Metric") -> dict[str, Any]:
         "threshold": metric.threshold and round(metric.threshold, 6),
         "reason": entry.reason,
     }
+
+
+def _isolate_for_people(line: dict[str, Any]) -> dict[str, Any]:
+    notes = [name for name in ("indistinguishable", "same_patient", "same_plate") if line[name]]
+    note = ", ".join(notes).replace("_", " ")
+    return line | {"similarity": f"{line['similarity']:.3f}", "note": note}
 
 
 def _for_people(line: dict[str, Any]) -> dict[str, Any]:

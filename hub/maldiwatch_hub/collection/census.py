@@ -8,8 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Self
 
-from sqlalchemy import ColumnElement, Connection, and_, func, select
+from sqlalchemy import ColumnElement, Connection, and_, false, func, select
 
+from maldiwatch.isolates.species import agree
 from maldiwatch.store.spectra.collection import COLLECTED, collection
 from maldiwatch.vocabulary.groups import look_alike_group
 
@@ -69,6 +70,12 @@ class Census:
             species.in_({name for _, name in cells if name})
             | (species.is_(None) & group.in_({its for its, name in cells if not name})),
         )
+
+    def rivals(self, cell: Cell) -> ColumnElement[bool]:
+        """A condition on `collection`: the look-alikes that are known to be another species."""
+        names = {name for _, name in self.cells(self.home(*cell)) if name}
+        others = {name for name in names if cell[1] and not agree(name, cell[1])}
+        return collection.c.species.in_(others) if others else false()
 
 
 @functools.lru_cache(4096)

@@ -1,7 +1,7 @@
 """Reads a site's isolates with their peaks, once or again and again."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import groupby
 from typing import NamedTuple
@@ -19,7 +19,9 @@ from maldiwatch.store.spectra.collection import (
 from maldiwatch.store.spectra.isolates import isolates
 from maldiwatch.store.spectra.peak_lists import peak_lists
 from maldiwatch.store.spectra.records import results
-from maldiwatch_hub.collection.census import Census
+from maldiwatch_hub.collection.census import Cell, Census
+
+PAGE = 2000
 
 
 class Collected(NamedTuple):
@@ -50,6 +52,10 @@ class Collected(NamedTuple):
             return f"patient {patient_key(self.patient_id)}"
         return f"specimen {self.accession}"
 
+    @property
+    def cell(self) -> Cell:
+        return self.group_id, self.species
+
     def peak_lists(self) -> list[PeakList]:
         return [PeakList.from_bytes(stored) for stored in self.stored_peaks]
 
@@ -67,6 +73,12 @@ def read_isolates(connection: Connection, *conditions: ColumnElement[bool]) -> I
     )
     for isolate, spots in groupby(connection.execute(query), key=lambda row: row[:-2]):
         yield Collected._make((*isolate, *zip(*(spot[-2:] for spot in spots), strict=True)))
+
+
+def read_by_id(connection: Connection, ids: Sequence[int]) -> dict[int, Collected]:
+    """Those of them that have a spot that counts."""
+    pages = (collection.c.isolate_id.in_(ids[at : at + PAGE]) for at in range(0, len(ids), PAGE))
+    return {each.isolate_id: each for page in pages for each in read_isolates(connection, page)}
 
 
 class SiteCollection:
@@ -96,8 +108,8 @@ class SiteCollection:
 
     def by_species(self) -> dict[str, list[Collected]]:
         """Each isolate once, under the name of its population. See `Census.home`."""
-        census = Census(self.site, Counter((i.group_id, i.species) for i in self.isolates.values()))
+        census = Census(self.site, Counter(isolate.cell for isolate in self.isolates.values()))
         populations = defaultdict(list)
         for isolate in self.isolates.values():
-            populations[census.home(isolate.group_id, isolate.species)].append(isolate)
+            populations[census.home(*isolate.cell)].append(isolate)
         return populations

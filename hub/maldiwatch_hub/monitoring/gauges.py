@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from prometheus_client.core import GaugeMetricFamily, Metric
-from sqlalchemy import Connection, Engine, select, true
+from sqlalchemy import Connection, Engine, func, select, true
 
 from maldiwatch.broker.link import BrokerSettings
 from maldiwatch.broker.queues import depths
@@ -18,6 +18,7 @@ from maldiwatch.store.reporting.backlog import backlogs
 from maldiwatch.store.reporting.holding import holding_list
 from maldiwatch.store.reporting.outbox import pauses
 from maldiwatch.store.spectra import drift
+from maldiwatch.store.spectra.clones import UNDECIDED, WATCHED, cases, clones
 from maldiwatch.store.spectra.drift import Chart, Measure
 from maldiwatch.store.spectra.instruments import Instrument, list_instruments
 from maldiwatch.store.spectra.isolates import isolates
@@ -40,6 +41,7 @@ def from_database(engine: Engine) -> list[Metric]:
             *_outbox(connection, sites),
             *_waiting(connection, sites),
             *_models(connection),
+            *_clones(connection),
             *_drift(drift.list_charts(connection), drift.unread_results(connection)),
         ]
 
@@ -135,6 +137,18 @@ def _models(connection: Connection) -> Iterator[Metric]:
     }
     text = "Whether the site's labels have stopped a promoted model's calls."
     yield _gauge("serving_model_failing", text, ["site", *labels], fails)
+
+
+def _clones(connection: Connection) -> Iterator[Metric]:
+    """A clone goes by its number, since its name may be a patient's."""
+    new = select(func.count()).where(cases.c.clone_id == clones.c.id, UNDECIDED, cases.c.later)
+    query = select(*clones.c["site", "id", "problem"], new.scalar_subquery().label("new"))
+    rows = connection.execute(query.where(WATCHED)).all()
+    matches: Values = {(row.site, str(row.id)): row.new for row in rows}
+    blind: Values = {(row.site, str(row.id)): bool(row.problem) for row in rows}
+    labels = ("site", "clone")
+    yield _gauge("watched_clone_matches", "New matches that wait for a person.", labels, matches)
+    yield _gauge("watched_clone_blind", "Whether nothing can match it.", labels, blind)
 
 
 def _drift(charts: Sequence[Chart], unread: int) -> Iterator[Metric]:

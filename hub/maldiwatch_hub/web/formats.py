@@ -9,7 +9,13 @@ from markupsafe import Markup
 from maldiwatch.store.columns import now
 from maldiwatch.times import zone_name
 
-LINKS = {"isolate": "/isolates", "result": "/spots", "plate": "/plates", "model": "/models"}
+LINKS = {
+    "isolate": "/isolates",
+    "result": "/spots",
+    "plate": "/plates",
+    "model": "/models",
+    "clone": "/clones",
+}
 
 
 def when(moment: datetime, zone: tzinfo | None) -> Markup:

@@ -59,6 +59,7 @@ def test_a_user_of_one_site_reads_nothing_of_another(sign_on, north, south):
         "/audit",
         "/audit?people=1",
         "/instruments",
+        "/clones",
     ],
 )
 @sqlite_only
@@ -123,6 +124,7 @@ def test_a_page_offers_only_what_the_role_allows(sign_on, north):
 
     assert offered(sign_on("vera", north="viewer")) == set()
     operating = {"assign", "dismiss", "release", "retract", "resend", "rewrite", "drop", "resume"}
+    operating |= {"watch", "add", "remove", "confirm", "reject", "undo", "end"}
     assert offered(sign_on("otto", north="operator")) == operating
     assert offered(sign_on("anna", north="approver")) == {*operating, "rollback"}
 

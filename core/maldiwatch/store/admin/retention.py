@@ -15,7 +15,7 @@ from maldiwatch.store.labels.training import USABLE, newest_isolates
 from maldiwatch.store.reporting import orders
 from maldiwatch.store.reporting.answers import answers, ruled_out_answers
 from maldiwatch.store.reporting.outbox import outbox
-from maldiwatch.store.spectra import collection
+from maldiwatch.store.spectra import clones, collection, search_indexes
 from maldiwatch.store.spectra.isolates import isolates
 from maldiwatch.store.spectra.predictions import delete_predictions
 from maldiwatch.store.spectra.records import delete_empty_plates, originals, results
@@ -49,7 +49,8 @@ def prune_originals(
 def prune_results(engine: Engine, before: datetime, *, dry_run: bool = False) -> int:
     """Delete the results received before then, with all that belongs to them.
 
-    An isolate goes whole or not at all, and stays while a message about it is undelivered.
+    An isolate goes whole or not at all, and stays while a message about it is undelivered or
+    it is a member of a watched clone.
     """
     later = results.alias("later")
     finished = select(isolates.c.id).where(
@@ -57,6 +58,7 @@ def prune_results(engine: Engine, before: datetime, *, dry_run: bool = False) ->
         isolates.c.due_at.is_(None),
         ~exists().where(later.c.isolate_id == isolates.c.id, later.c.received_at >= before),
         isolates.c.id.not_in(select(outbox.c.isolate_id).where(outbox.c.state.in_(UNDELIVERED))),
+        isolates.c.id.not_in(clones.WATCHED_MEMBERS),
     )
     loose = select(results.c.id).where(
         results.c.received_at < before, results.c.isolate_id.is_(None)
@@ -121,3 +123,5 @@ def _delete_orphans(engine: Engine, before: datetime) -> None:
         findings.forget(connection, before)
         orders.forget(connection, before)
         collection.forget(connection)
+        search_indexes.forget(connection, before)
+        clones.forget(connection, before)

@@ -27,11 +27,11 @@ from maldiwatch.labels import SPECIES, Label
 from maldiwatch.laboratory.linking import Known, Report, known_about
 from maldiwatch.laboratory.samples import fold
 from maldiwatch.store.columns import Json, Serial, Timestamp, Words, now
-from maldiwatch.store.database import metadata, serialise
+from maldiwatch.store.database import Rows, insert_new, metadata, serialise
 from maldiwatch.store.labels.corrections import flag_models
 from maldiwatch.store.labels.label_files import forget_summaries
 from maldiwatch.store.models.bands import mark_stale
-from maldiwatch.store.spectra import collection
+from maldiwatch.store.spectra import clones, collection
 from maldiwatch.store.spectra.isolates import Isolate, isolates, reconsider
 from maldiwatch.store.spectra.records import results
 
@@ -74,6 +74,7 @@ _REPORT_FIELDS = tuple(field.name for field in fields(Report))
 _SAME_SPECIMEN = (findings.c.accession == isolates.c.accession) & (
     findings.c.site == isolates.c.site
 )
+_OF_A_WATCHED_CLONE = labels.c.target.startswith(clones.TARGET)
 
 
 def add_reports(connection: Connection, site: str, reports: Sequence[Report], origin: str) -> int:
@@ -102,9 +103,34 @@ def link_labels(connection: Connection, isolate_ids: Collection[int]) -> None:
         _link(connection, site, load_reports(connection, site, wanted))
 
 
+def label_cases(connection: Connection, site: str, isolate_ids: Collection[int]) -> None:
+    """Make these isolates' labels say what people have decided about watched clones."""
+    theirs = labels.c.isolate_id.in_(isolate_ids)
+    gone = delete(labels).where(theirs, _OF_A_WATCHED_CLONE).returning(labels)
+    old = [dict(row) for row in connection.execute(gone).mappings()]
+    query = select(labels.c.isolate_id, labels.c.value).where(theirs, labels.c.target == SPECIES)
+    named = dict(connection.execute(query).all())
+    new = [
+        {
+            "isolate_id": case.isolate_id,
+            "target": f"{clones.TARGET}{case.clone_id}",
+            "value": clones.LABELS[case.standing],
+            "site": site,
+            "organism": named.get(case.isolate_id) or case.species or "",
+            "at": case.decided_at,
+        }
+        for case in clones.cases_of(connection, isolate_ids)
+        if case.standing in clones.LABELS
+    ]
+    insert_new(connection, labels, new)
+    if old or new:
+        flag_models(connection, _by_isolate(old, isolate_ids), _by_isolate(new, isolate_ids))
+        mark_stale(connection, {(site, row["target"], row["organism"]) for row in old + new})
+
+
 def labels_of(connection: Connection, isolate: Isolate) -> dict[str, str]:
     """The laboratory's results by target, such as {"species": ..., "ceftriaxone": "R"}."""
-    return labels_by_isolate(connection, [isolate.id])[isolate.id]
+    return _from_the_laboratory(connection, [isolate.id])[isolate.id]
 
 
 def labels_by_isolate(
@@ -196,10 +222,11 @@ def _link(connection: Connection, site: str, reports: Mapping[str, Sequence[Repo
     if not known:
         return
     collection.mark_stale(connection, isolates.c.id.in_(known))
-    before = labels_by_isolate(connection, known.keys())
+    before = _from_the_laboratory(connection, known.keys())
     after = {key: said.labels for key, said in known.items() if said.labels != before[key]}
     if after:
         _replace(connection, site, after)
+        label_cases(connection, site, after)
         flag_models(connection, before, after)
     if news := [key for key, said in known.items() if key in after or _renamed(said, before[key])]:
         reconsider(connection, isolates.c.id.in_(news))
@@ -213,7 +240,8 @@ def _renamed(known: Known, before: Mapping[str, str]) -> bool:
 def _replace(connection: Connection, site: str, after: Mapping[int, Mapping[str, str]]) -> None:
     """A label that stays as it was keeps its time, so that the trainer does not take it for new."""
     same = labels.c["isolate_id", "target", "value", "organism"]
-    old = delete(labels).where(labels.c.isolate_id.in_(after)).returning(labels.c.at, *same)
+    theirs = labels.c.isolate_id.in_(after), ~_OF_A_WATCHED_CLONE
+    old = delete(labels).where(*theirs).returning(labels.c.at, *same)
     times, moment = {tuple(label): at for at, *label in connection.execute(old)}, now()
     rows = [
         dict(zip(same.keys(), label, strict=True), at=times.get(label, moment))
@@ -225,6 +253,21 @@ def _replace(connection: Connection, site: str, after: Mapping[int, Mapping[str,
     # A label that has gone counts too.
     stated = {(site, target, said.get(SPECIES, "")) for said in after.values() for target in said}
     mark_stale(connection, stated | {(site, target, named) for _, target, _, named in times})
+
+
+def _from_the_laboratory(connection: Connection, ids: Collection[int]) -> dict[int, dict[str, str]]:
+    stored = labels_by_isolate(connection, ids)
+    return {
+        key: {t: value for t, value in stored[key].items() if not t.startswith(clones.TARGET)}
+        for key in ids
+    }
+
+
+def _by_isolate(rows: Rows, isolate_ids: Collection[int]) -> dict[int, dict[str, str]]:
+    values: dict[int, dict[str, str]] = {key: {} for key in isolate_ids}
+    for row in rows:
+        values[row["isolate_id"]][row["target"]] = row["value"]
+    return values
 
 
 def _to_row(report: Report) -> dict[str, Any]:

@@ -24,9 +24,12 @@ from sqlalchemy import (
     true,
 )
 
+from maldiwatch.isolates.lifecycle import State
 from maldiwatch.store.columns import Serial, Timestamp, Words, now
 from maldiwatch.store.database import dialect_insert, metadata, partial_index
-from maldiwatch.store.spectra.isolates import isolates
+from maldiwatch.store.spectra.isolates import Isolate, isolates
+from maldiwatch.store.spectra.peak_lists import UNFILLED, peak_lists
+from maldiwatch.store.spectra.records import results
 
 exemplars = Table(
     "exemplars",  # The spectra by which a site's isolates are put in groups, as if by species.
@@ -102,3 +105,28 @@ def forget(connection: Connection) -> None:
     """Delete what is left of the isolates that have been pruned."""
     in_group = collection.c.site == exemplars.c.site, collection.c.group_id == exemplars.c.group_id
     connection.execute(delete(exemplars).where(~exists().where(*in_group)))
+
+
+def why_not_collected(connection: Connection, isolate: Isolate) -> str | None:
+    """Why an isolate cannot be compared with others, if it cannot."""
+    if isolate.state == State.RETRACTED:
+        return "a person has retracted it"
+    row = connection.execute(select(collection).filter_by(isolate_id=isolate.id)).first()
+    if row and row.group_id:
+        return None
+    if isolate.due_at or (row and row.stale):
+        return "its spots are still arriving, or have yet to be compared"
+    its = select(results.c.id).filter_by(isolate_id=isolate.id)
+    if connection.scalar(select(1).where(peak_lists.c.result_id.in_(its), UNFILLED).limit(1)):
+        return "its peaks have yet to be picked from its original files"
+    return (
+        "it has no good protein spectrum of a pure culture, on a plate that no failed control "
+        "holds, or else its original files were pruned before their peaks were kept"
+    )
+
+
+def any_unfilled(connection: Connection, site: str) -> bool:
+    """Whether some of the site's stored spectra still lack their peaks."""
+    unfilled = select(peak_lists.c.result_id).join(results).where(UNFILLED)
+    # The `concat` keeps the planner on the short index of those that are unfilled.
+    return bool(connection.scalar(unfilled.where(results.c.site.concat("") == site).limit(1)))

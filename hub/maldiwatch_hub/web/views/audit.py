@@ -11,6 +11,7 @@ from maldiwatch.laboratory.samples import MAX_KEY_LENGTH, fold
 from maldiwatch.store.audit import SYSTEM, about, audit
 from maldiwatch.store.columns import Words
 from maldiwatch.store.models.registry import identifiers
+from maldiwatch.store.spectra.clones import clones
 from maldiwatch.store.spectra.isolates import called, isolates, sample_id_of
 from maldiwatch.store.spectra.plates import plates
 from maldiwatch.store.spectra.records import results
@@ -24,6 +25,7 @@ MOST_SPOTS = 2000
 _NAMED: dict[str, tuple[Table, Callable[[Row[Any]], str]]] = {
     "isolate": (isolates, sample_id_of),
     "result": (results, lambda row: row.assigned_id or row.sample_id),
+    "clone": (clones, lambda row: row.name),
     "plate": (plates, lambda row: row.run),
 }
 

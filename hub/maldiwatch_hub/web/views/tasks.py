@@ -15,6 +15,8 @@ from maldiwatch.store.models.bands import CURRENT, MAY_FAIL, load_bands
 from maldiwatch.store.models.registry import promotions
 from maldiwatch.store.reporting.backlog import backlogs
 from maldiwatch.store.reporting.holding import holding_list
+from maldiwatch.store.spectra.clones import WATCHED, clones
+from maldiwatch_hub.collection.listing import list_clones
 from maldiwatch_hub.web.access import Visit
 from maldiwatch_hub.web.formats import ago, counted
 from maldiwatch_hub.web.views import Shown, sentence
@@ -48,6 +50,7 @@ def list_tasks(visit: Visit, sites: Sequence[str], instruments: Sequence[Instrum
         *_agents(instruments),
         *_serving_models(visit, instruments),
         *_holding_list(visit, sites),
+        *_watched_clones(visit, sites),
         *_label_files(visit),
         *_candidates(visit, sites),
     ]
@@ -145,6 +148,20 @@ def _holding_list(visit: Visit, sites: Sequence[str]) -> Iterator[Task]:
             advice=advice[kind],
             link="/holding",
         )
+
+
+def _watched_clones(visit: Visit, sites: Sequence[str]) -> Iterator[Task]:
+    for clone in list_clones(visit.connection, WATCHED, clones.c.site.in_(sites), limit=LONGEST):
+        about = {"site": clone["site"], "link": f"/clones/{clone['id']}"}
+        if count := clone["undecided"]:
+            words = (
+                f"The watched clone {clone['name']} is matched by {counted(count, 'new isolate')}."
+            )
+            advice = "Have each typed, then confirm or reject it."
+            yield Task(kind="clone_match", count=count, words=words, advice=advice, **about)
+        if clone["problem"]:
+            words = f"Nothing can match the watched clone {clone['name']}."
+            yield Task(kind="clone_blind", words=words, advice=sentence(clone["problem"]), **about)
 
 
 def _label_files(visit: Visit) -> Iterator[Task]:
