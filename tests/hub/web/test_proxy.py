@@ -1,9 +1,5 @@
-"""deploy/proxy's configuration in a real nginx, with only its addresses and paths changed."""
+"""The page behind deploy/proxy's nginx."""
 
-import os
-import socket
-import ssl
-import subprocess
 from types import SimpleNamespace
 
 import httpx
@@ -11,63 +7,20 @@ import pytest
 
 from support.installation.laboratory import sqlite_only
 from support.installation.web import SECRET, client_of, grant, proxy_settings, serving
-from support.samples.data import ROOT
-from support.servers.certificates import make_certificates
+from support.servers.nginx import PASSWORD, sign_on_proxy
 from support.servers.processes import free_port, wait_for
-from support.servers.programs import find_program
-
-PASSWORD = "correct horse"
-
-
-def write_configuration(folder, port, upstream):
-    text = (ROOT / "deploy" / "proxy" / "maldiwatch.conf").read_text()
-    for shipped, here in {
-        "listen 443": f"listen 127.0.0.1:{port}",
-        "maldiwatch.example.org": "localhost",
-        "127.0.0.1:8750": f"127.0.0.1:{upstream}",
-        "/etc/maldiwatch/proxy": str(folder),
-        "/var/log/nginx": str(folder),
-    }.items():
-        assert shipped in text
-        text = text.replace(shipped, here)
-    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    spools = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
-    # Workers of another user could not read pytest's folder.
-    user = "user root;" if os.geteuid() == 0 else ""
-    main = f"daemon off; {user} pid {folder}/pid; events {{}} http {{ access_log off; {spools}"
-    (folder / "nginx.conf").write_text(f"{main}\n{text}}}")
-    (folder / "secret.conf").write_text(f'set $maldiwatch_secret "{SECRET}";\n')
-    openssl = find_program("openssl", conda="openssl", apt="openssl")
-    hashed = subprocess.check_output([openssl, "passwd", "-apr1", PASSWORD], text=True)
-    (folder / "passwords").write_text(f"nora:{hashed}head:{hashed}")
-    return folder / "nginx.conf"
 
 
 @pytest.fixture
 def proxy(lab, tmp_path):
-    program, port = find_program("nginx", conda="nginx", apt="nginx-light"), free_port()
-    made, url = make_certificates(tmp_path), f"https://localhost:{port}"
-    made.certificate.rename(tmp_path / "certificate.pem")
-    made.key.rename(tmp_path / "key.pem")
-    trust = ssl.create_default_context(cafile=made.authority)
-
-    def listening():
-        assert nginx.poll() is None, (tmp_path / "start.log").read_text()
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
+    port = free_port()
+    url = f"https://localhost:{port}"
     with (
         serving(lab.engine, lab.sites, proxy=proxy_settings(tmp_path, url)) as server,
+        sign_on_proxy(tmp_path, port, server.port) as trust,
         httpx.Client(base_url=url, verify=trust, timeout=120, trust_env=False) as client,
     ):
-        file = write_configuration(tmp_path, port, server.port)
-        nginx = subprocess.Popen([program, "-e", tmp_path / "start.log", "-c", file])
-        try:
-            wait_for(listening)
-            yield SimpleNamespace(client=client, server=server, url=url)
-        finally:
-            nginx.terminate()
-            nginx.wait()
+        yield SimpleNamespace(client=client, server=server, url=url)
 
 
 @sqlite_only
