@@ -92,6 +92,7 @@ def deliver(lab):
 def addresses(spot, model):
     return {
         "bench": "/",
+        "today": "/today",
         "plates": "/plates",
         "a plate of 96": f"/plates/{spot.plate_id}",
         "search, one id": "/search?q=A00001",
@@ -103,6 +104,7 @@ def addresses(spot, model):
         "parked messages": "/parked",
         "instruments": "/instruments",
         "an instrument": f"/instruments/{spot.site}/bench",
+        "panel": "/panel",
         "models": "/models",
         "a model": f"/models/{model}",
         "audit trail": "/audit",

@@ -1,7 +1,7 @@
 """How models have done against the labels that arrived after their answers, site by site."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -22,12 +22,12 @@ from sqlalchemy import (
 from maldiwatch.isolates.band_setting import LONGEST_WINDOW, Labelled, score_of
 from maldiwatch.isolates.error_rates import ErrorRates, Rate, error_rates
 from maldiwatch.isolates.truth import LabelledCall, is_judged, label_call
-from maldiwatch.models.card import Card
+from maldiwatch.models.card import DIGEST_LENGTH, Card
 from maldiwatch.store.columns import Words
 from maldiwatch.store.labels.corrections import digests_of
 from maldiwatch.store.labels.findings import labelled_as, labels
 from maldiwatch.store.models.bands import current_band
-from maldiwatch.store.models.registry import load_card, models
+from maldiwatch.store.models.registry import load_card
 from maldiwatch.store.reporting.answers import answers
 
 RECENT = 1000
@@ -49,24 +49,19 @@ def performance_of_all(
 ) -> dict[str, ErrorRates]:
     """The `performance` of each, by hash. One statement reads for a whole panel."""
     cards = {key: load_card(connection, key) for key in model_hashes}
-    purposes = list({card.purpose: card for card in cards.values()}.values())
+    listed = list(cards.items())
     groups = [
-        (group, list(map(int, group.isolates.split(","))))
-        for start in range(0, len(purposes), MOST_UNIONS)
-        for group in connection.execute(_alike(purposes[start : start + MOST_UNIONS], site))
-        if group.model_hash in cards
+        (group, set(map(int, group.isolates.split(","))))
+        for start in range(0, len(listed), MOST_UNIONS)
+        for group in connection.execute(_alike(listed[start : start + MOST_UNIONS], site))
+        if group.model_hash
     ]
-    ids = list({key for group, its in groups if cards[group.model_hash].trained_on for key in its})
-    digests: dict[int, list[str]] = {}
-    for start in range(0, len(ids), MOST_PARAMETERS):
-        digests |= digests_of(connection, ids[start : start + MOST_PARAMETERS])
+    trained_on = _trained_on(connection, cards, set().union(*(its for _, its in groups)))
     counts = {key: Counter[tuple[str, str | None]]() for key in cards}
-    for group, its in groups:
-        card = cards[group.model_hash]
-        judged = is_judged(card, group.organism, group.reason_code)
-        if judged and (outcome := label_call(card, group.value, group.call)):
-            unseen = (not any(map(card.has_seen, digests.get(key, ()))) for key in its)
-            counts[group.model_hash][outcome] += sum(unseen) if card.trained_on else len(its)
+    for (key, value, named, call, reason_code, _), its in groups:
+        card = cards[key]
+        if is_judged(card, named, reason_code) and (outcome := label_call(card, value, call)):
+            counts[key][outcome] += len(its - trained_on[key])
     return {key: error_rates(counts[key], card.positive) for key, card in cards.items()}
 
 
@@ -121,25 +116,34 @@ def _latest(card: Card, site: str) -> Select[Any]:
     return query.order_by(labels.c.isolate_id.desc())
 
 
-def _alike(purposes: Sequence[Card], site: str) -> Executable:
-    """For each model with one of these cards' purposes, the isolates with each label and answer."""
-    # Each purpose has its own window, so that an index gives just its latest labels.
+def _alike(cards: Sequence[tuple[str, Card]], site: str) -> Executable:
+    """For each of these models, the isolates that share a label and an answer."""
+    # Each has its own window, so that an index gives just its latest labels.
     windows = (
-        _latest(card, site)
-        .add_columns(labels.c.target, literal(card.purpose.organism, Words).label("applies_to"))
-        .limit(RECENT)
-        for card in purposes
+        _latest(card, site).add_columns(literal(key, Words).label("model")).limit(RECENT)
+        for key, card in cards
     )
     recent = union_all(*(select(window.subquery()) for window in windows)).subquery()
-    meant = (models.c.organism == recent.c.applies_to) & (models.c.target == recent.c.target)
-    answered = (answers.c.isolate_id == recent.c.isolate_id) & (
-        answers.c.model_hash == models.c.hash
-    )
+    its = (answers.c.isolate_id == recent.c.isolate_id) & (answers.c.model_hash == recent.c.model)
     same = answers.c.model_hash, recent.c.value, recent.c.organism, _CALL, answers.c.reason_code
     isolates = func.aggregate_strings(cast(recent.c.isolate_id, Text), ",").label("isolates")
-    # SQLite keeps outer joins in this order, and would otherwise start from every answer.
-    joined = recent.outerjoin(models, meant).outerjoin(answers, answered)
-    return select(*same, isolates).select_from(joined).group_by(*same)
+    # SQLite keeps an outer join in this order, and might otherwise start from every answer.
+    return select(*same, isolates).outerjoin_from(recent, answers, its).group_by(*same)
+
+
+def _trained_on(
+    connection: Connection, cards: Mapping[str, Card], isolate_ids: Collection[int]
+) -> dict[str, set[int]]:
+    """By model, those of these isolates that have a spectrum which it has seen."""
+    ids, owners = sorted(isolate_ids), defaultdict(list)
+    for start in range(0, len(ids), MOST_PARAMETERS):
+        for key, digests in digests_of(connection, ids[start : start + MOST_PARAMETERS]).items():
+            for digest in digests:
+                owners[digest[:DIGEST_LENGTH]].append(key)
+    return {
+        key: {owner for digest in owners.keys() & card.trained_on for owner in owners[digest]}
+        for key, card in cards.items()
+    }
 
 
 def _answered(
