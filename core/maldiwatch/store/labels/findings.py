@@ -66,7 +66,8 @@ labels = Table(
     Column("organism", Words, nullable=False),  # Empty where the laboratory named none.
     Column("at", Timestamp, nullable=False),  # When the isolate got this value.
     Index(None, "target", "site", "organism", "isolate_id"),
-    Index(None, "target", "site", "isolate_id"),
+    # It holds all that error rates read, since a rare organism's labels lie among many others.
+    Index("labels_latest", "target", "site", "isolate_id", "organism", "value"),
     sqlite_with_rowid=False,
 )
 
