@@ -112,6 +112,16 @@ def test_scikit_learn(wrap, spectra, features, tmp_path, learner, labels, dtype,
     assert resistance(wrap(**told), spectra) == pytest.approx(own, abs=1e-3)
 
 
+def test_a_recipe_that_aligns_does_so_as_in_training(wrap, spectra, features, tmp_path):
+    recipe = COARSE.changed({"processing.align": True})
+    aligned = RecipeTransformer(recipe).fit_transform(spectra)
+    learner = scaled().fit(aligned, LETTERS)
+    onnx.save(to_onnx(learner, aligned[:1]), tmp_path / "theirs.onnx")
+    own, unaligned = (learner.predict_proba(matrix)[:, 0] for matrix in (aligned, features))
+    assert resistance(wrap(recipe), spectra) == pytest.approx(own, abs=1e-3)
+    assert abs(own - unaligned).max() > 1e-3
+
+
 def test_intermediate_counts_as_resistant(wrap, spectra, features, tmp_path):
     learner = scaled().fit(features, list("SIR" * 4))
     onnx.save(to_onnx(learner, features[:1]), tmp_path / "theirs.onnx")

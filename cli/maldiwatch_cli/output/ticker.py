@@ -12,9 +12,10 @@ from sqlalchemy import Connection, Engine, select
 from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.isolates.controls import Check
 from maldiwatch.models.calls import probability_in_words
+from maldiwatch.models.card import Card
 from maldiwatch.models.ranks import probability_of
 from maldiwatch.store.columns import now
-from maldiwatch.store.models.registry import identifiers
+from maldiwatch.store.models.registry import load_cards
 from maldiwatch.store.reporting.site_calls import as_called
 from maldiwatch.store.spectra.plates import plates
 from maldiwatch.store.spectra.records import results
@@ -32,14 +33,14 @@ class Ticker:
 
     def show(self, result: Result) -> None:
         with self._engine.connect() as connection:
-            (result,), names = as_called(connection, [(None, result)]), identifiers(connection)
+            (result,), cards = as_called(connection, [(None, result)]), load_cards(connection)
             instrument, check, held = _as_recorded(connection, result)
         result = replace(result, instrument=instrument)
         if self._as_json:
             self._waiting.put(partial(print_json, result.to_dict()))
         else:
             local = self._clocks.local(now(), result.site)
-            line = _line(result, names, check, held=held)
+            line = _line(result, cards, check, held=held)
             self.write(printable(f"{local:%H:%M:%S} {zone_name(local)}  {line}"))
 
     def write(self, text: str) -> None:
@@ -62,7 +63,7 @@ def _as_recorded(connection: Connection, result: Result) -> tuple[str | None, Ch
     return instrument, Check(*control) if control else None, held
 
 
-def _line(result: Result, names: Mapping[str, str], check: Check | None, *, held: bool) -> str:
+def _line(result: Result, cards: Mapping[str, Card], check: Check | None, *, held: bool) -> str:
     if result.outcome == "refuse":
         answers = f"refused {result.path}: {result.reason}"
     elif check:
@@ -70,7 +71,7 @@ def _line(result: Result, names: Mapping[str, str], check: Check | None, *, held
     elif result.reason:
         answers = f"no call: {result.reason}"
     else:
-        answers = " | ".join(_answers(result.predictions, names))
+        answers = " | ".join(_answers(result.predictions, cards))
         answers = answers or "no model is registered (see `maldiwatch models markers`)"
     if held and not check:
         answers = f"held, as a control has failed: {answers}"
@@ -78,12 +79,15 @@ def _line(result: Result, names: Mapping[str, str], check: Check | None, *, held
     return f"{result.instrument}  {spot:<4} {sample:<12} {answers}"
 
 
-def _answers(predictions: Sequence[Prediction], names: Mapping[str, str]) -> Iterator[str]:
+def _answers(predictions: Sequence[Prediction], cards: Mapping[str, Card]) -> Iterator[str]:
     # A laboratory has models for many organisms, and most have nothing to say of this one.
     for each in [p for p in predictions if p.status != "not_applicable"] or predictions:
-        name = names.get(each.model_hash, each.model)
+        card = cards.get(each.model_hash)
+        name = card.identifier(each.model_hash) if card else each.model
         if each.label is None:
             yield f"{name}: " + f"{each.status} ({each.reason_code})".replace("_", " ")
+        elif card and card.marker:
+            yield f"{name}: {each.label} (marker peak)"
         else:
             probability = probability_of(each.label, each.rank, each.probabilities)
             yield f"{name}: {each.label} {probability_in_words(probability)}"

@@ -172,6 +172,8 @@ def _is_unrecognised(result: Result, answers: Sequence[tuple[Prediction, Card]])
 
 
 def _figures(answer: Prediction, card: Card, named: set[str]) -> Iterator[tuple[Measure, float]]:
+    if card.marker:  # How often it calls follows the wards' strains, not the instrument.
+        return
     if answer.status == "not_applicable":
         # Declining another organism is right. Declining its own is a no-call.
         if card.organism and any(fits(card.purpose.organism, name) for name in named):

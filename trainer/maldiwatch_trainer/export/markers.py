@@ -37,7 +37,7 @@ def marker_model(
         )
     negative, positive = (f"not {recipe.positive}", recipe.positive) if recipe.positive else "SR"
     calls = Calls(confidence=0.5)
-    # It names no release, so that the same recipe stays the same model after an upgrade.
+    # No release is named, as the rule does not depend on one.
     card = Card(
         name=recipe.name,
         kind="clone" if recipe.positive else "resistance",

@@ -181,6 +181,11 @@ class Wrapper:
                     f"{unlike} of these {len(matrix)} spectra are unlike the rows of its table. "
                     f"{advice}, and that they are of its organism."
                 )
+        if self.recipe.processing.align:
+            warnings.append(
+                f"Recipe {self.recipe.name} aligns its features to these spectra. If it was "
+                "trained on features that were not aligned, give --set processing.align=false."
+            )
         if card.simulated:
             warnings.append("It rests on simulated spectra, so it never reports to a real LIS.")
         return warnings

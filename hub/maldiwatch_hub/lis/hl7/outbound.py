@@ -137,7 +137,8 @@ class _Writer:
         elif statement.rank in ("group", "genus"):
             yield _note(f"The spectrum does not show which species of this {statement.rank} it is.")
         if call and statement.marker_mz and status != "W":
-            yield _note(f"It rests on a marker peak at m/z {statement.marker_mz:g}.", 3)
+            number = 3 if statement.kind == "resistance" else 1
+            yield _note(f"It rests on a marker peak at m/z {statement.marker_mz:g}.", number)
         # After a call, a no-call or a marker must clear the probability that the LIS still shows.
         stated = call and not statement.marker_mz
         if stated or self.report.kind != "report":
