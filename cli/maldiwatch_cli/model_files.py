@@ -5,7 +5,6 @@ from pathlib import Path
 from maldiwatch.errors import UsageError
 from maldiwatch.models.markers.recipes import is_marker_recipe, load_marker_recipe, published_names
 from maldiwatch.models.model import Model, read_model
-from maldiwatch.models.rows import mz_columns, read_features
 
 
 def open_model(path: Path, column: str | None = None) -> tuple[Model, bytes]:
@@ -27,6 +26,8 @@ def marker_column(path: Path, data: Path) -> str | None:
     """For a marker and a table, the one column that is named by an m/z in the marker's window."""
     if not (is_marker_recipe(path) and data.is_file()):
         return None
+    from maldiwatch.models.rows import mz_columns, read_features
+
     marker = load_marker_recipe(path)
     gaps = {name: abs(mz - marker.mz) for name, mz in mz_columns(read_features(data)).items()}
     nearest = sorted(gaps, key=gaps.__getitem__)[:2]

@@ -66,3 +66,8 @@ def test_a_wrapped_species_model_waits_too(lab):
         Basis.WAITING,
         Basis.OWN,
     ]
+
+
+def test_a_wrapped_models_page_shows_no_band_of_its_own(lab, client):
+    page = client.get(f"/models/{lab.add('cro', 'resistance', **WRAPPED)}?site=north").text
+    assert "trained elsewhere" in page and "0.000 to 1.000" not in page

@@ -125,6 +125,7 @@ class ModelPage(Shown):
     classes: tuple[str, ...]
     intermediate: Intermediate | None
     thresholds: Thresholds
+    wrapped: bool
     limits: Limits
     instruments: tuple[str, ...]
     """The serial numbers of those that it was trained on, for a user with a role at all sites."""
@@ -239,6 +240,7 @@ def model(visit: Visitor, hash: str, site: Name = None) -> ModelPage:
         seen=site and this.seen,
         added_at=row.added_at,
         takes=card.takes,
+        wrapped=card.wrapped,
         **card.model_dump(include={"preset", "classes", "intermediate", "thresholds", "limits"}),
         instruments=card.instruments if visit.sees_everything else (),
         # The rest of an evaluation can be split by site or instrument.
