@@ -155,7 +155,7 @@ def open_visit(request: Request) -> Iterator[Visit]:
         if not roles:
             raise HTTPException(
                 403,
-                f"You are signed on as {user}, who has no role yet. "
+                f"You are signed on as {user}, who has no role, or whose role was revoked. "
                 "An administrator gives one with `maldiwatch users add`.",
             )
         yield Visit(connection, user, roles, request.app.state.sites)

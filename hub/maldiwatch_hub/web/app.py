@@ -21,6 +21,7 @@ from maldiwatch_hub.monitoring.faults import Check
 from maldiwatch_hub.settings import Sites
 from maldiwatch_hub.web import clone_routes, pages, write_routes
 from maldiwatch_hub.web.access import Visitor, not_found, open_visit
+from maldiwatch_hub.web.news import News
 from maldiwatch_hub.web.views import sentence
 
 MAX_BODY = 65536
@@ -52,7 +53,7 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.engine, app.state.sites = engine, sites
-    app.state.faults = faults
+    app.state.faults, app.state.news = faults, News()
     app.state.collectors = (REGISTRY, *collectors)
     app.include_router(pages.router())
     app.include_router(write_routes.router)

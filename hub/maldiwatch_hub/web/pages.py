@@ -11,6 +11,7 @@ from maldiwatch import __version__
 from maldiwatch.models.calls import probability_in_words
 from maldiwatch_hub.web import charts, formats
 from maldiwatch_hub.web.access import Visitor
+from maldiwatch_hub.web.live import LiveRoute
 from maldiwatch_hub.web.views import (
     Shown,
     audit,
@@ -40,7 +41,7 @@ class Page(NamedTuple):
     section: str | None = None
     """The entry of the top bar that it belongs to."""
     refresh: int = 0
-    """Seconds between the browser's looks for news."""
+    """Seconds between the browser's looks for news. `news.py` says what is."""
 
 
 PAGES = (
@@ -53,7 +54,7 @@ PAGES = (
     Page("/isolates/{id}/similar", similar.similar, "similar", "Similar isolates"),
     Page("/clones", clones.clone_list, "clones", "Watched clones", "/clones", 5),
     Page("/clones/{id}", clones.clone, "clone", "Watched clone", "/clones", 2),
-    Page("/spots/{id}", spots.spot, "spot", "Spot"),
+    Page("/spots/{id}", spots.spot, "spot", "Spot", None, 2),
     Page("/holding", holding.holding, "holding", "Holding list", "/holding", 2),
     Page("/parked", messages.parked, "parked", "Parked messages", "/parked", 2),
     Page(
@@ -105,7 +106,10 @@ def router() -> APIRouter:
     routes = APIRouter()
     for page in PAGES:
         routes.get("/api/bench" if page.path == "/" else f"/api{page.path}")(page.view)
-        routes.get(page.path, include_in_schema=False)(_as_html(page))
+        route = LiveRoute if page.refresh else None
+        routes.add_api_route(
+            page.path, _as_html(page), include_in_schema=False, route_class_override=route
+        )
     routes.get("/api/spots/{id}/spectrum")(spectra.spectrum)
     routes.include_router(documents.router)
     return routes
@@ -115,7 +119,12 @@ def _as_html(page: Page) -> Callable[..., HTMLResponse]:
     def show(
         request: Request, visit: Visitor, shown: Annotated[Any, Depends(page.view)]
     ) -> HTMLResponse:
-        context = {"visit": visit, "query": request.query_params, "waiting": holding.waiting(visit)}
+        context: dict[str, Any] = {
+            "visit": visit,
+            "query": request.query_params,
+            "waiting": holding.waiting(visit),
+        }
+        context["stamp"] = request.state.stamp if page.refresh else ""
         faults = [
             f for f in request.app.state.faults() if not f.site or visit.may("viewer", f.site)
         ]

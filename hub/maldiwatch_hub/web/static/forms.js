@@ -1,6 +1,8 @@
 // Sends each action's form to the JSON API. A refusal or a question appears beside the form, and
 // what was done appears at the top of the page that follows.
 
+import { whyRefused } from "./refusals.js";
+
 const done = document.getElementById("done");
 done.textContent = sessionStorage.getItem("done");
 done.hidden = !done.textContent;
@@ -36,9 +38,11 @@ document.addEventListener("submit", async (event) => {
       method: "POST",
       headers: { "Content-Type": "application/json", Prefer: "return=representation" },
       body: JSON.stringify(fields),
+      redirect: "manual",
     });
-    const { detail, question } = await response.json();
-    if (response.ok) {
+    const ours = response.headers.get("content-type")?.includes("json");
+    const { detail, question } = ours ? await response.json() : { detail: await whyRefused(response) };
+    if (ours && response.ok) {
       sessionStorage.setItem("done", detail);
       return form.dataset.then ? location.assign(form.dataset.then) : location.reload();
     }

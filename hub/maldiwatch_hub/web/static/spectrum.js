@@ -1,25 +1,47 @@
 // A zoomable spectrum, with its reference's landmarks mirrored below it.
 
-const MARGIN = { left: 20, right: 20, top: 26, bottom: 30 };
+import { whyRefused } from "./refusals.js";
+
+const PATIENCE_MS = 60_000;
+const MARGIN = { left: 58, right: 20, top: 26, bottom: 30 };
 const SPECTRUM_SHARE = 0.78;
 const NARROWEST = 20;
 const AROUND_PEAK = 120;
 const LABEL_WIDTH = 42;
+const BRIEF = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-const figure = document.getElementById("spectrum");
-const canvas = figure.querySelector("canvas");
-const readout = figure.querySelector("output");
-const pen = canvas.getContext("2d");
+let figure, canvas, readout, pen, trace, listeners;
 
-const response = await fetch(figure.dataset.source);
-const trace = await response.json();
-if (response.ok) start();
-else {
-  figure.querySelector(".chart").hidden = true;
-  readout.textContent = trace.detail;
+// A live update replaces the figure when another spot is to be drawn.
+async function load() {
+  const mine = document.getElementById("spectrum");
+  if (mine === figure) return;
+  listeners?.abort();
+  figure = mine;
+  if (!mine) return;
+  const answer = await fetchTrace(mine.dataset.source);
+  if (mine !== figure) return;
+  [canvas, readout] = [mine.querySelector("canvas"), mine.querySelector("output")];
+  mine.querySelector(".chart").hidden = !answer.trace;
+  mine.querySelector(".warning").textContent = answer.trace ? "" : `No spectrum is drawn. ${answer.why}`;
+  if (!answer.trace) return;
+  [pen, trace, listeners] = [canvas.getContext("2d"), answer.trace, new AbortController()];
+  start(listeners.signal);
 }
 
-function start() {
+async function fetchTrace(source) {
+  try {
+    const response = await fetch(source, { redirect: "manual", signal: AbortSignal.timeout(PATIENCE_MS) });
+    return response.ok ? { trace: await response.json() } : { why: await whyRefused(response) };
+  } catch {
+    return { why: "The server did not answer. Reload the page to try again." };
+  }
+}
+
+document.addEventListener("redrawn", load);
+load();
+
+function start(signal) {
   const whole = [trace.mz[0], trace.mz.at(-1)];
   let [low, high] = whole;
   let drag = null;
@@ -68,14 +90,18 @@ function start() {
     if (to - from > 5) show(toMz(from), toMz(to));
     else redraw();
   });
-  document.addEventListener("click", ({ target }) => {
+  const onClick = ({ target }) => {
     const { command, mz } = target.closest("button")?.dataset ?? {};
     if (command) commands[command]();
     if (!mz) return;
     show(Number(mz) - AROUND_PEAK, Number(mz) + AROUND_PEAK);
     canvas.focus();
-  });
-  new ResizeObserver(redraw).observe(canvas);
+  };
+  document.addEventListener("click", onClick, { signal });
+  document.addEventListener("redrawn", redraw, { signal });
+  const observer = new ResizeObserver(redraw);
+  observer.observe(canvas);
+  signal.addEventListener("abort", () => observer.disconnect());
   show(...whole);
 }
 
@@ -96,8 +122,12 @@ function draw(low, high, toX, drag) {
   pen.textAlign = "center";
   const bottom = canvas.clientHeight - MARGIN.bottom;
   const zero = MARGIN.top + (bottom - MARGIN.top) * (trace.landmarks.length ? SPECTRUM_SHARE : 1);
+  const points = [...trace.mz.keys()].filter((i) => visible(trace.mz[i]));
+  const tallest = points.reduce((most, i) => Math.max(most, trace.intensity[i]), 0) || 1;
+  const toY = (intensity) => zero - (intensity / tallest) * (zero - MARGIN.top - 4);
 
-  for (const mz of ticks(low, high, canvas.clientWidth / 70)) {
+  drawIntensityAxis(tallest, toY, colour);
+  for (const mz of ticks(low, high, canvas.clientWidth / 80)) {
     colour("--line");
     pen.fillRect(toX(mz), MARGIN.top, 1, bottom - MARGIN.top);
     colour("--quiet");
@@ -111,23 +141,20 @@ function draw(low, high, toX, drag) {
 
   colour("--finding");
   let labelled = -Infinity;
-  const buttons = [...document.querySelectorAll("[data-mz]")];
-  const driving = new Map(buttons.map((button) => [Number(button.dataset.mz), button.textContent]));
-  for (const mz of [...driving.keys()].filter(visible).sort((a, b) => a - b)) {
+  const driving = new Set([...document.querySelectorAll("[data-mz]")].map(({ dataset }) => Number(dataset.mz)));
+  for (const mz of [...driving].filter(visible).sort((a, b) => a - b)) {
     for (let y = MARGIN.top; y < zero; y += 7) pen.fillRect(toX(mz) - 0.5, y, 1, 3);
     if (toX(mz) - labelled < LABEL_WIDTH) continue;
     labelled = toX(mz);
-    pen.fillText(driving.get(mz), labelled, MARGIN.top - 6);
+    pen.fillText(mz.toFixed(), labelled, MARGIN.top - 6);
   }
 
   colour("--accent");
-  const points = [...trace.mz.keys()].filter((i) => visible(trace.mz[i]));
-  const tallest = points.reduce((most, i) => Math.max(most, trace.intensity[i]), 0) || 1;
   pen.lineJoin = "round";
   pen.beginPath();
   for (const i of points) {
     if (trace.centroided) pen.moveTo(toX(trace.mz[i]), zero);
-    pen.lineTo(toX(trace.mz[i]), zero - (trace.intensity[i] / tallest) * (zero - MARGIN.top - 4));
+    pen.lineTo(toX(trace.mz[i]), toY(trace.intensity[i]));
   }
   pen.stroke();
 
@@ -135,9 +162,24 @@ function draw(low, high, toX, drag) {
   if (drag) pen.fillRect(drag[0], MARGIN.top, drag[1] - drag[0], bottom - MARGIN.top);
 }
 
+function drawIntensityAxis(tallest, toY, colour) {
+  pen.save();
+  pen.textAlign = "right";
+  for (const intensity of ticks(0, tallest, 5)) {
+    colour("--line");
+    pen.fillRect(MARGIN.left, toY(intensity), canvas.clientWidth - MARGIN.left - MARGIN.right, 1);
+    colour("--quiet");
+    pen.fillText(BRIEF.format(intensity), MARGIN.left - 6, toY(intensity) + 4);
+  }
+  pen.textAlign = "center";
+  pen.rotate(-Math.PI / 2);
+  pen.fillText("Intensity", -toY(tallest / 2), 10);
+  pen.restore();
+}
+
 function* ticks(low, high, count) {
   const rough = (high - low) / count;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = [1, 2, 5, 10].map((n) => n * power).find((n) => n >= rough);
-  for (let mz = Math.ceil(low / step) * step; mz <= high; mz += step) yield mz;
+  for (let n = Math.ceil(low / step); n * step <= high; n++) yield n * step;
 }
