@@ -3,9 +3,13 @@
 The results are made up. The hub records, labels and reports a first thousand at two sites, and
 SQL copies those. Three spots in a hundred are held and one message in a hundred is parked, and
 nobody attends to them. A third site stays small: finding few rows among many is the hard case.
+
+Then the CPU that the bench page takes with 2 models and with 100, and while it is left open.
 """
 
 import argparse
+import html
+import re
 import time
 from contextlib import ExitStack
 from datetime import timedelta
@@ -15,6 +19,7 @@ from sqlalchemy import Text, cast, func, insert, literal, select, true, update
 
 from benchmarks.harness import hardware, print_table, scratch
 from maldiwatch.broker.envelope import pack
+from maldiwatch.broker.heartbeat import INTERVAL, Heartbeat
 from maldiwatch.broker.messages import Kind, Message
 from maldiwatch.senders import Sender
 from maldiwatch.store import audit
@@ -23,13 +28,17 @@ from maldiwatch.store.database import is_sqlite, load_tables, open_database, sql
 from maldiwatch.store.spectra import drift
 from maldiwatch_cli import simulator
 from maldiwatch_hub.drift.job import Drift
+from maldiwatch_hub.intake.heartbeats import Health
 from maldiwatch_hub.intake.recording import Intake
 from maldiwatch_hub.monitoring.scrape import Scrape
+from maldiwatch_hub.web.news import OLDEST_SECONDS
 from support.installation.laboratory import COLI, GOOD, Laboratory
+from support.installation.panel import build_panel
 from support.installation.web import SECRET, client_of, grant, proxy_settings, serving
 from support.servers.postgresql import Postgresql
 
 BLOCK, SMALL, REPEATS = 1000, 10_000, 7
+OPEN_PAGES = 20
 SITES = {"west": 96, "north": BLOCK // 2, "south": BLOCK // 2}
 COPIED = ["plates", "isolates", "results", "predictions", "answers"]
 COPIED += ["findings", "labels", "outbox", "audit"]
@@ -191,17 +200,102 @@ def measure(name, urls, large):
     print_table(f"{name}: ms for a request, the best of {REPEATS} ({hardware()})", columns, rows)
 
 
+def hub_cpu(work):
+    """The seconds that the process's other threads, which are the server's, spend meanwhile."""
+    before = time.process_time() - time.thread_time()
+    work()
+    return time.process_time() - time.thread_time() - before
+
+
+def full_plate(lab, models):
+    if models == 100:
+        build_panel(lab, isolates=96)
+        return
+    lab.add_usual_models()
+    lab.record(
+        *(lab.result(f"P26{n:05}", run="plate 1", spot=simulator.SPOTS[n]) for n in range(96))
+    )
+    lab.report()
+    for n in range(96):
+        lab.identify(f"P26{n:05}", COLI, ceftriaxone="R")
+    lab.report()
+    Drift(lab.engine).chart_results()
+
+
+def bench_ms(lab, client):
+    """For the first drawing of a full plate, and for the best of those after one more shot."""
+    first = hub_cpu(lambda: client.get("/").raise_for_status())
+    later = []
+    for n in range(REPEATS):
+        lab.shoot(f"P26{n:05}", run="plate 1", spot=simulator.SPOTS[n])
+        lab.report()
+        later.append(hub_cpu(lambda: client.get("/").raise_for_status()))
+    return 1000 * first, 1000 * min(later)
+
+
+def keep_open(lab, client, seconds):
+    """Ask each second for so many pages, as `live.js` does, while the agent's heart beats."""
+    stamps = dict.fromkeys((f"/?tab={n}" for n in range(OPEN_PAGES)), "")
+
+    def ask(address):
+        answer = client.get(address, headers={"if-none-match": stamps[address]})
+        if answer.status_code != 304:
+            stamps[address] = html.unescape(re.search('data-stamp="(.*?)"', answer.text)[1])
+
+    def wait():
+        for second in range(seconds):
+            if second % INTERVAL == 0:
+                beat(lab)
+            for address in stamps:
+                due = time.monotonic() + 1 / OPEN_PAGES
+                ask(address)
+                time.sleep(max(due - time.monotonic(), 0))
+
+    beat(lab)
+    for address in stamps:
+        ask(address)
+    return hub_cpu(wait) / seconds
+
+
+def beat(lab):
+    body = Heartbeat(sent_at=time.time()).encode()
+    Health(lab.engine).record([Message(Kind.HEARTBEAT, Sender("north", "bench"), body)])
+
+
+def measure_bench(name, urls):
+    rows = []
+    for url, models in zip(urls, (2, 100), strict=True):
+        lab = Laboratory(open_database(url))
+        with serving(lab.engine, lab.sites) as server, client_of(server) as client:
+            # The templates are compiled at their first use.
+            lab.shoot("W260001", run="warm")
+            client.get("/").raise_for_status()
+            full_plate(lab, models)
+            rows.append([models, *bench_ms(lab, client)])
+            rows[-1].append(100 * keep_open(lab, client, OLDEST_SECONDS))
+        lab.engine.dispose()
+    columns = ["models", "first drawing, ms", "after a shot, ms", f"{OPEN_PAGES} open, % of a core"]
+    print_table(f"{name}: the hub's CPU for a bench page of 96 spots ({hardware()})", columns, rows)
+
+
+def measure_all(name, new_database, options):
+    if not options.bench:
+        measure(name, [new_database() for _ in range(2)], options.stored)
+    measure_bench(name, [new_database() for _ in range(2)])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stored", type=int, default=1_000_000, help="The large size.")
     parser.add_argument("--only", choices=["sqlite", "postgresql"])
+    parser.add_argument("--bench", action="store_true", help="Only the CPU of the bench page.")
     options = parser.parse_args()
     if options.only != "postgresql":
-        measure("SQLite", [sqlite_url(scratch() / "hub.db") for _ in range(2)], options.stored)
+        measure_all("SQLite", lambda: sqlite_url(scratch() / "hub.db"), options)
     if options.only != "sqlite":
         server = Postgresql()
         try:
-            measure("PostgreSQL", [server.new_database() for _ in range(2)], options.stored)
+            measure_all("PostgreSQL", server.new_database, options)
         finally:
             server.close()
 

@@ -98,11 +98,16 @@ def show(name: Name, as_json: Json = False, home: Home = None, config: Config = 
         bands = {s: band | {"would_call": would_call[s].to_dict()} for s, band in bands.items()}
         print_json(fields | {"performance": by_site, "bands": bands, "history": history})
         return
-    evaluation = fields.pop("evaluation")
+    evaluation, names = (
+        fields.pop("evaluation"),
+        {"n": "rows" if card.takes == "table" else "spectra"},
+    )
     for part in ("headline", "cv", "test"):
         figures = evaluation.get(part) or {}
         fields[part] = {
-            key: figures[key] for key in ("set", "auc", "accuracy", "mcc", "n") if key in figures
+            names.get(key, key): figures[key]
+            for key in ("set", "auc", "accuracy", "mcc", "n", "isolates")
+            if key in figures
         }
     for key, value in fields.items():
         if value:

@@ -10,7 +10,7 @@ from maldiwatch.broker.messages import Message
 from maldiwatch.errors import Refusal
 from maldiwatch.senders import Sender
 from maldiwatch.store import audit
-from maldiwatch.store.spectra.instruments import list_instruments, note_heartbeats
+from maldiwatch.store.spectra.instruments import Instrument, list_instruments, note_heartbeats
 from maldiwatch.store.spectra.serials import instruments_of
 
 log = logging.getLogger(__name__)
@@ -33,14 +33,19 @@ class Health:
                 self._unreadable.add(message.sender)
         self._unreadable -= latest.keys()
         with self._engine.begin() as connection:
-            _note_new_ledgers(connection, latest)
-            served = instruments_of(connection, latest)
-            note_heartbeats(connection, {its: latest[sender] for its, sender in served.items()})
+            known = list_instruments(connection, {sender.site for sender in latest})
+            _note_new_ledgers(connection, known, latest)
+            # An agent also speaks for the other instruments whose live files it has sent.
+            live = {*latest, *(Sender(each.site, each.instrument) for each in known)}
+            served = instruments_of(connection, latest).items()
+            note_heartbeats(connection, {it: latest[sender] for it, sender in served if it in live})
 
 
-def _note_new_ledgers(connection: Connection, latest: Mapping[Sender, Heartbeat]) -> None:
+def _note_new_ledgers(
+    connection: Connection, listed: Sequence[Instrument], latest: Mapping[Sender, Heartbeat]
+) -> None:
     """An agent cannot know that it has lost a ledger, and takes all that it finds for old."""
-    for known in list_instruments(connection, {sender.site for sender in latest}):
+    for known in listed:
         sender = Sender(known.site, known.instrument)
         before = known.heartbeat and known.heartbeat.ledger
         if before and sender in latest and latest[sender].ledger != before:

@@ -18,6 +18,7 @@ from maldiwatch.store.audit import audit
 from maldiwatch.store.labels.findings import findings
 from maldiwatch.store.reporting.orders import orders
 from maldiwatch.store.reporting.outbox import outbox
+from maldiwatch.store.spectra.clones import clones
 from maldiwatch.store.spectra.instruments import list_instruments
 from maldiwatch.store.spectra.isolates import isolates
 from maldiwatch.store.spectra.records import originals, results
@@ -37,6 +38,7 @@ _AT_WORK = (
     select(*outbox.c["site", "id", "attempts"]).where(
         outbox.c.state == Delivery.PENDING, outbox.c.attempts > 0
     ),
+    select(*clones.c["site", "id", "checked", "problem"]).where(clones.c.ended_at.is_(None)),
 )
 
 State = tuple[Any, ...]

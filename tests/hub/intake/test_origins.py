@@ -20,6 +20,7 @@ from maldiwatch.store.spectra.records import live_written_times
 from maldiwatch.store.spectra.references import add_reference
 from maldiwatch.store.spectra.serials import serials
 from maldiwatch_cli import simulator
+from maldiwatch_hub.drift.job import Drift
 from maldiwatch_hub.intake.heartbeats import Health
 from support.installation.laboratory import COLI, sqlite_only
 
@@ -41,6 +42,8 @@ def test_each_serial_number_is_an_instrument_with_its_own_controls(lab):
     assert {plate.instrument for plate in lab.rows("plates") if plate.held} == {"bench-sn2-2"}
     assert len(lab.report()) == 3
 
+    lab.shoot("C260001", serial="retired", backfill=True)
+    Drift(lab.engine).chart_results()
     Health(lab.engine).record([Message(Kind.HEARTBEAT, BENCH, Heartbeat(sent_at=0).encode())])
     assert sum(bool(row.heard_at) for row in lab.rows("instruments")) == 3
     with lab.engine.begin() as connection:

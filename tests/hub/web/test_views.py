@@ -42,7 +42,7 @@ def test_a_spot_is_to_be_shot_again_until_its_sample_has_a_good_spectrum(lab, cl
     lab.shoot("A10001", spot="A2", flat=True)
     assert to_do() == ([], ["A1"])
     lab.shoot("A10002", spot="A2", flat=True)
-    assert to_do() == (["A1", "A2"], [])
+    assert to_do() == (["A2"], ["A1"])
 
 
 @sqlite_only

@@ -18,13 +18,19 @@ Bands = Mapping[str, SiteBand]
 """By model hash."""
 
 
-def kept_bands(connection: Connection, isolate_ids: Collection[int | None]) -> Mapping[int, Bands]:
+def kept_bands(
+    connection: Connection,
+    isolate_ids: Collection[int | None],
+    models: Collection[str] | None = None,
+) -> Mapping[int, Bands]:
     """Those of their stored answers. A new spot or a release frees an isolate of them."""
     kept: dict[int, dict[str, SiteBand]] = defaultdict(dict)
     if not (ids := {*isolate_ids} - {None}):
         return kept
     query = select(*answers.c["isolate_id", "site", "model_hash", "band"]).join(isolates)
     query = query.where(isolates.c.id.in_(ids), isolates.c.opened_at.is_(None))
+    if models is not None:
+        query = query.where(answers.c.model_hash.in_(models))
     rows = connection.execute(query).all()
     stored: dict[tuple[str, str, int], SiteBand] = {}
     for site in {site for _, site, _, version in rows if version}:

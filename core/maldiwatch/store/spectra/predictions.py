@@ -4,7 +4,7 @@ Most of a panel is for other organisms. Models that do not apply for one and the
 share a row of `ruled_out`, and only the others have a row each.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import fields
 from operator import attrgetter
@@ -22,6 +22,7 @@ from sqlalchemy import (
     Text,
     delete,
     exists,
+    func,
     insert,
     select,
 )
@@ -111,11 +112,13 @@ def _alike(made: Collection[Prediction]) -> Iterator[list[Prediction]]:
 
 
 def predictions_of(
-    connection: Connection, result_ids: Collection[int]
+    connection: Connection, result_ids: Collection[int], models: Collection[str] | None = None
 ) -> Mapping[int, list[Prediction]]:
-    """The predictions for each of these results, by model name."""
+    """The predictions for each of these results, by model name. `models` are hashes."""
     found = defaultdict(list)
     own = select(*predictions.c["result_id", *_NAMES])
+    if models is not None:
+        own = own.where(predictions.c.model_hash.in_(models))
     for result_id, *values in connection.execute(
         own.where(predictions.c.result_id.in_(result_ids))
     ):
@@ -124,10 +127,20 @@ def predictions_of(
     for result_id, key, *said in connection.execute(
         shared.where(ruled_out.c.result_id.in_(result_ids))
     ).all():
-        found[result_id] += _not_applicable(load_list(connection, key), *said)
+        members = [m for m in load_list(connection, key) if models is None or m[0] in models]
+        found[result_id] += _not_applicable(members, *said)
     for made in found.values():
         made.sort(key=attrgetter("model"))
     return found
+
+
+def count_rows(connection: Connection, result_ids: Collection[int]) -> Counter[int]:
+    """By result. A prediction is never changed, so while this stays the same they all do."""
+    counts = Counter[int]()
+    for key in (predictions.c.result_id, ruled_out.c.result_id):
+        query = select(key, func.count()).where(key.in_(result_ids)).group_by(key)
+        counts.update(dict(connection.execute(query).all()))
+    return counts
 
 
 def _not_applicable(

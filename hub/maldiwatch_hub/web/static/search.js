@@ -1,6 +1,6 @@
 // What is typed or scanned outside any field goes into Search, so that a scan needs no click.
 
-const SCAN_MS = 100;
+const SCAN_MS = 500;
 const FIELDS = "input:not([type=checkbox], [type=radio]), textarea, select";
 const box = document.querySelector("[role=search] input");
 // The spectrum takes some keys for itself, and a scanned id may start with those.

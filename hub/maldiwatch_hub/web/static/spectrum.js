@@ -8,6 +8,7 @@ const SPECTRUM_SHARE = 0.78;
 const NARROWEST = 20;
 const AROUND_PEAK = 120;
 const LABEL_WIDTH = 42;
+const MOST_MARKED = 20;
 const BRIEF = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 let figure, canvas, readout, pen, trace, listeners;
@@ -142,7 +143,9 @@ function draw(low, high, toX, drag) {
   colour("--finding");
   let labelled = -Infinity;
   const driving = new Set([...document.querySelectorAll("[data-mz]")].map(({ dataset }) => Number(dataset.mz)));
-  for (const mz of [...driving].filter(visible).sort((a, b) => a - b)) {
+  const marked = [...driving].filter(visible).sort((a, b) => a - b);
+  // A whole panel's peaks would hide the spectrum, so those wait for a closer look.
+  for (const mz of marked.length > MOST_MARKED ? [] : marked) {
     for (let y = MARGIN.top; y < zero; y += 7) pen.fillRect(toX(mz) - 0.5, y, 1, 3);
     if (toX(mz) - labelled < LABEL_WIDTH) continue;
     labelled = toX(mz);

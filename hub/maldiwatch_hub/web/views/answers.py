@@ -1,10 +1,12 @@
 """Models' answers as the page words them."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 from maldiwatch.broker.results import Prediction, Rank, Status
-from maldiwatch.isolates.answers import answer_isolate
+from maldiwatch.isolates.answers import OTHER_SPECIES, Identification, answer_isolate
 from maldiwatch.isolates.bands import band_name
 from maldiwatch.isolates.combination import Answer as Combined
 from maldiwatch.models.card import Card, Kind
@@ -54,6 +56,23 @@ class Answer(Shown):
     """The name of the band that it was given under."""
     peaks: Sequence[float] = ()
     """The m/z of the peaks whose presence or absence drove it, strongest first."""
+    absent: Sequence[float] = ()
+    """Those of them that drove it by being weak or absent."""
+
+
+class Line(NamedTuple):
+    """The answers of one spot that have the same words."""
+
+    targets: str
+    words: str
+    sign: str
+    style: str
+    reason: str | None
+
+
+class Peaks(NamedTuple):
+    driving: Sequence[float] = ()
+    absent: Sequence[float] = ()
 
 
 class Panel:
@@ -71,19 +90,34 @@ class Panel:
     def leading(self, hashes: Collection[str]) -> list[Model]:
         """Of these models, the first for each organism and target."""
         first: dict[tuple[str, str], Model] = {}
-        for model in self.models.values():
-            if model.hash in hashes:
-                first.setdefault((model.organism, model.target), model)
+        for model in self._in_order(hashes):
+            first.setdefault((model.organism, model.target), model)
         return list(first.values())
 
-    def show(
-        self, answers: Mapping[str, Combined], peaks: Mapping[str, Sequence[float]]
-    ) -> list[Answer]:
+    @cached_property
+    def state(self) -> int:
+        """It differs once a model is added, or changes its standing or its band."""
+        return hash(tuple((key, m.standing, self.bands.get(key)) for key, m in self.models.items()))
+
+    @cached_property
+    def species_models(self) -> set[str]:
+        return {key for key, card in self.cards.items() if card.names_species}
+
+    def could_apply(self, identified: Identification) -> set[str]:
+        """All but the models for other organisms."""
+        return {
+            key
+            for key, card in self.cards.items()
+            if card.names_species or identified.objection(card) != OTHER_SPECIES
+        }
+
+    def show(self, answers: Mapping[str, Combined], peaks: Mapping[str, Peaks]) -> list[Answer]:
         """By model hash, what each said."""
         shown = [
-            _answer(model, self.cards[key], answers[key], peaks.get(key, ()))
-            for key, model in self.models.items()
-            if key in answers
+            _answer(
+                model, self.cards[model.hash], answers[model.hash], peaks.get(model.hash, Peaks())
+            )
+            for model in self._in_order(answers)
         ]
         return sorted(shown, key=lambda a: (a.model.kind != "species", a.model.target))
 
@@ -95,13 +129,63 @@ class Panel:
         kept: Bands,
     ) -> list[Answer]:
         """What this spot would give if it were its isolate's only one, under the `kept` bands."""
+        answers, _ = self._answer_alone(predicted, serial, laboratory, kept)
+        return self.show(answers, {p.model_hash: Peaks(p.peaks, p.absent) for p in predicted})
+
+    def identify(
+        self,
+        predicted: Sequence[Prediction],
+        serial: str | None,
+        laboratory: Collection[str],
+        kept: Bands,
+    ) -> Identification:
+        """The species that those answers would rest on."""
+        return self._answer_alone(predicted, serial, laboratory, kept)[1]
+
+    def _answer_alone(
+        self,
+        predicted: Sequence[Prediction],
+        serial: str | None,
+        laboratory: Collection[str],
+        kept: Bands,
+    ) -> tuple[dict[str, Combined], Identification]:
         made = {prediction.model_hash: prediction for prediction in predicted}
         bands = {
             key: kept.get(key, self.bands[key]).on(self.cards[key], [serial])
             for key in made.keys() & self.cards.keys()
         }
-        answers, _ = answer_isolate(self.cards, [made], laboratory, self._serving, bands)
-        return self.show(answers, {key: prediction.peaks for key, prediction in made.items()})
+        cards = {key: card for key, card in self.cards.items() if key in made}
+        return answer_isolate(cards, [made], laboratory, self._serving, bands)
+
+    def _in_order(self, hashes: Collection[str]) -> list[Model]:
+        return [model for key, model in self.models.items() if key in hashes]
+
+
+def in_lines(answers: Sequence[Answer]) -> list[Line]:
+    """A few lines, however many models apply: the species, then what is likely, then the rest."""
+    alike = defaultdict(list)
+    for answer in sorted(answers, key=lambda a: (a.model.kind != "species", not a.positive)):
+        if answer.status != "not_applicable":
+            alike[answer.model.kind == "species", answer.words].append(answer)
+    return [_line(same) for same in alike.values()]
+
+
+def _line(same: Sequence[Answer]) -> Line:
+    first, reasons = same[0], {answer.reason for answer in same}
+    serving = {answer.model.target for answer in same if answer.model.standing == "serving"}
+    targets = ", ".join(
+        dict.fromkeys(
+            model.target if model.target in serving else f"{model.target} ({model.standing})"
+            for model in (answer.model for answer in same)
+        )
+    )
+    return Line(
+        targets=targets[:1].upper() + targets[1:],
+        words=first.words,
+        sign=("▲" if serving else "△") if first.positive else "",
+        style="positive" if first.positive else first.status,
+        reason=first.reason if len(reasons) == 1 else None,
+    )
 
 
 def _model(row: Registered, serving: Collection[str]) -> Model:
@@ -110,7 +194,7 @@ def _model(row: Registered, serving: Collection[str]) -> Model:
     return Model.model_validate({**row._mapping, **derived})
 
 
-def _answer(model: Model, card: Card, combined: Combined, peaks: Sequence[float]) -> Answer:
+def _answer(model: Model, card: Card, combined: Combined, peaks: Peaks) -> Answer:
     status, label, probabilities = combined.status, combined.label, combined.probabilities
     yes_or_no = card.positive is not None and card.kind != "species"
     probability = max(probabilities.values(), default=None)
@@ -139,5 +223,6 @@ def _answer(model: Model, card: Card, combined: Combined, peaks: Sequence[float]
         reason=combined.reason and sentence(combined.reason),
         reason_code=combined.reason_code,
         band=band_name(combined.band) if card.thresholds.band and status == "call" else None,
-        peaks=peaks if status == "call" else (),
+        peaks=peaks.driving if status == "call" else (),
+        absent=peaks.absent if status == "call" else (),
     )

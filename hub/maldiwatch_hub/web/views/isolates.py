@@ -20,7 +20,7 @@ from maldiwatch_hub.actions.isolates import isolate_token
 from maldiwatch_hub.actions.sample_ids import last_assignment
 from maldiwatch_hub.web.access import Id, Visitor
 from maldiwatch_hub.web.views import Shown, sentence
-from maldiwatch_hub.web.views.answers import Answer, Panel
+from maldiwatch_hub.web.views.answers import Answer, Panel, Peaks
 from maldiwatch_hub.web.views.audit import Entry, history
 from maldiwatch_hub.web.views.clones import Case, cases_of
 from maldiwatch_hub.web.views.messages import Message, Pause, message, pauses
@@ -137,10 +137,13 @@ def _is_releasable(row: IsolateRow, latest: Delivery | None) -> bool:
     return row.held or unreported or row.state == State.RETRACTED or latest == Delivery.DROPPED
 
 
-def _driving_peaks(answers: Answers, counted: Sequence[Prediction]) -> dict[str, list[float]]:
+def _driving_peaks(answers: Answers, counted: Sequence[Prediction]) -> dict[str, Peaks]:
     """For each model, the peaks that most of the spots which agree with its answer name."""
     named: dict[str, Counter[float]] = defaultdict(Counter)
+    absent: dict[str, set[float]] = defaultdict(set)
     for spot in counted:
         if spot.model_hash in answers and spot.label == answers[spot.model_hash].label:
             named[spot.model_hash].update(spot.peaks)
-    return {key: [mz for mz, _ in peaks.most_common(MOST_PEAKS)] for key, peaks in named.items()}
+            absent[spot.model_hash].update(spot.absent)
+    most = {key: [mz for mz, _ in peaks.most_common(MOST_PEAKS)] for key, peaks in named.items()}
+    return {key: Peaks(its, [mz for mz in its if mz in absent[key]]) for key, its in most.items()}

@@ -1,14 +1,15 @@
 """One shot of one spot: whose it is, what came of it, and whether to shoot it again."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 from maldiwatch.broker.results import Outcome, Prediction
+from maldiwatch.files.spots import Position, locate
 from maldiwatch.isolates.answers import MIXED_CULTURE
 from maldiwatch.isolates.controls import Check
 from maldiwatch.isolates.lifecycle import REASONS
-from maldiwatch.laboratory.linking import Known
 from maldiwatch.store.labels.findings import known_of
 from maldiwatch.store.reporting.site_calls import Bands, kept_bands
 from maldiwatch.store.spectra.isolates import isolates
@@ -18,11 +19,19 @@ from maldiwatch.store.spectra.records import Record, Role, originals, results
 from maldiwatch_hub.actions.sample_ids import last_assignment, spot_token
 from maldiwatch_hub.web.access import Id, Visit, Visitor
 from maldiwatch_hub.web.views import Shown, sentence
-from maldiwatch_hub.web.views.answers import Answer, Panel
+from maldiwatch_hub.web.views.answers import Answer, Line, Panel, in_lines
 from maldiwatch_hub.web.views.audit import Entry, history
 
 State = Literal[
-    "call", "positive", "no_call", "unscored", "control", "unchecked", "reshoot", "refused"
+    "call",
+    "positive",
+    "no_call",
+    "unscored",
+    "control",
+    "unchecked",
+    "reshoot",
+    "refused",
+    "retracted",
 ]
 
 
@@ -66,6 +75,18 @@ class Spot(Shown):
     acquisition: str
     reference: str | None
 
+    @cached_property
+    def position(self) -> Position | None:
+        return locate(self.spot)
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        return [] if self.problem else in_lines(self.answers)
+
+    @cached_property
+    def species(self) -> str | None:
+        return next((a.words for a in self.answers if a.model.kind == "species" and a.label), None)
+
 
 class SpotPage(Shown):
     spot: Spot
@@ -82,7 +103,8 @@ def spot(visit: Visitor, id: Id) -> SpotPage:
     """One shot, with every model's answer."""
     record = visit.one(results, results.c.id == id)
     predicted = predictions_of(visit.connection, [id])[id]
-    species = laboratory_results(visit, [record])[record.isolate_id].species
+    its = visit.rows(visit.select(isolates).filter_by(id=record.isolate_id))
+    species = known_of(visit.connection, its)[record.isolate_id].species
     kept = kept_bands(visit.connection, [record.isolate_id])[record.isolate_id]
     return SpotPage(
         spot=describe(record, predicted, Panel(visit, record.site), species, kept),
@@ -101,17 +123,19 @@ def describe(
     laboratory: Collection[str],
     kept: Bands,
 ) -> Spot:
-    predicted = predicted if record.role == Role.SAMPLE else ()
+    retracted = bool(record.retracted_at or record.set_aside == "retracted_spot")
+    predicted = predicted if record.role == Role.SAMPLE and not retracted else ()
     answers = panel.show_spot(predicted, record.serial, laboratory, kept)
     leading = {model.hash for model in panel.leading({a.model.hash for a in answers})}
     check = record.control and Check(*record.control)
     problem = _problem(record, check)
     mixed = any(a.reason_code == MIXED_CULTURE and a.model.standing == "serving" for a in answers)
+    state = _state(record, problem, [a for a in answers if a.model.hash in leading])
     return Spot.model_validate(
         {
             **record._mapping,
             "sample_id": record.assigned_id or record.sample_id,
-            "state": _state(record, problem, [a for a in answers if a.model.hash in leading]),
+            "state": "retracted" if retracted else state,
             "problem": problem and sentence(problem),
             "control": check and {"outcome": check.outcome, "finding": sentence(check.finding)},
             "mixed": mixed and not record.set_aside,
@@ -120,12 +144,6 @@ def describe(
             "answers": answers,
         }
     )
-
-
-def laboratory_results(visit: Visit, records: Sequence[Record]) -> Mapping[int, Known]:
-    """What the LIS and Biotyper have said of these spots' isolates."""
-    theirs = isolates.c.id.in_({record.isolate_id for record in records})
-    return known_of(visit.connection, visit.rows(visit.select(isolates).where(theirs)))
 
 
 def with_spectra(visit: Visit, records: Sequence[Record]) -> list[int]:
