@@ -12,13 +12,13 @@ from maldiwatch.isolates.error_rates import ErrorRates
 from maldiwatch.senders import NAME
 from maldiwatch.store.columns import now
 from maldiwatch.store.models import registry
-from maldiwatch.store.models.bands import current_band
+from maldiwatch.store.models.bands import current_bands
 from maldiwatch.store.models.registry import Registered, identifier, models, promotions
 from maldiwatch.store.reporting.performance import performance_of_all
 from maldiwatch.store.spectra.isolates import AWAITING, isolates, wake
 from maldiwatch_hub.actions.acting import Act
 from maldiwatch_hub.actions.readiness import Readiness, purpose_of, rivalries
-from maldiwatch_hub.reporting.banding import earned_band, store_band
+from maldiwatch_hub.reporting.banding import read_band, store_if_current
 
 
 def promote(act: Act, name: str, site: str) -> str:
@@ -34,17 +34,21 @@ def promote_all(act: Act, seen: Mapping[str, str | None], site: str) -> str:
     hashes = [model.hash for model in registry.find_models(connection, seen)]
     # The reading comes before the lock, which keeps intake waiting.
     rates = performance_of_all(connection, hashes, site)
+    earned = {key: read_band(connection, key, site) for key in hashes}
     tokens = dict(zip(registry.find_models(act.begin(), hashes), seen.values(), strict=True))
     ready = Readiness(connection, act.sites, site)
     new = [model for model in tokens if not ready.serves(model)]
-    bands = {model.hash: _update_band(connection, model, site) for model in new}
+    # The hub may not have come round to the latest labels.
+    for model in new:
+        store_if_current(connection, earned[model.hash])
+    bands = current_bands(connection, site, registry.load_cards(connection))
     faults = [*_stale(act, ready, tokens), *_refusals(act, ready, new, bands, rates)]
     faults += map(UsageError, rivalries(tokens))
     if faults:
         raise faults[0] if len(tokens) == 1 else _all_refused(faults, len(tokens))
     lines = [
         _promote(act, ready, model, bands[model.hash], rates[model.hash])
-        if model.hash in bands
+        if model in new
         else f"{identifier(model)} serves at {site} already."
         for model in tokens
     ]
@@ -98,12 +102,6 @@ def _check_seen(act: Act, ready: Readiness, model: Registered) -> None:
     act.check_seen(
         f"the choice of model for {_in_words(model)} at {ready.site}", ready.token(model)
     )
-
-
-def _update_band(connection: Connection, model: Registered, site: str) -> SiteBand:
-    """The hub may not have come round to the latest labels."""
-    store_band(connection, model.hash, site, earned_band(connection, model.hash, site))
-    return current_band(connection, model.hash, site)
 
 
 def _stale(

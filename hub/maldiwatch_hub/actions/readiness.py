@@ -130,6 +130,11 @@ class Readiness:
         card = self._card(model)
         return [name for name, serial in self.serials.items() if band.on(card, [serial]) != band]
 
+    def errs_on(self, model: Registered) -> list[str]:
+        """The instruments on which it has an error signal."""
+        its = (chart for chart in self.signals if chart.model_hash == model.hash)
+        return sorted({chart.instrument for chart in its if chart.measure in drift.ERRORS})
+
     def cautions(self, model: Registered, band: SiteBand) -> Iterator[str]:
         """What keeps this model's calls from the LIS, or should give an approver pause."""
         card = self._card(model)
@@ -140,10 +145,7 @@ class Readiness:
             yield f"It was not trained on {unknown}, so calls there wait for this site's labels."
         if self._lis and model.simulated and not self._lis.test:
             yield "It was trained on simulated data, so it is kept from this LIS."
-        erring = (
-            c for c in self.signals if c.model_hash == model.hash and c.measure in drift.ERRORS
-        )
-        if instruments := ", ".join(sorted({chart.instrument for chart in erring})):
+        if instruments := ", ".join(self.errs_on(model)):
             yield f"It errs more often than its limits allow on {instruments}."
 
     def site_cautions(

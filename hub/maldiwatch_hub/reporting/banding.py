@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Engine, Row, select
 
@@ -63,15 +63,32 @@ class Banding:
 
 
 def _update(connection: Connection, mark: Row[Any]) -> None:
-    place = mark.model_hash, mark.site
-    before = bands.current_band(connection, *place)
     # The reading comes before the lock, which keeps intake waiting.
-    band = earned_band(connection, *place)
+    reading = read_band(connection, mark.model_hash, mark.site)
     serialise(connection)
-    if bands.current_band(connection, *place) == before:
-        store_band(connection, *place, band)
+    if store_if_current(connection, reading):
         bands.clear_mark(connection, mark)
     connection.commit()
+
+
+class Reading(NamedTuple):
+    model_hash: str
+    site: str
+    before: SiteBand
+    earned: SiteBand
+
+
+def read_band(connection: Connection, model_hash: str, site: str) -> Reading:
+    before = bands.current_band(connection, model_hash, site)
+    return Reading(model_hash, site, before, earned_band(connection, model_hash, site))
+
+
+def store_if_current(connection: Connection, reading: Reading) -> bool:
+    """Not if someone has set the band since it was read. Call `serialise` first."""
+    model_hash, site, before, earned = reading
+    if current := bands.current_band(connection, model_hash, site) == before:
+        store_band(connection, model_hash, site, earned)
+    return current
 
 
 def earned_band(connection: Connection, model_hash: str, site: str) -> SiteBand:

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from sqlalchemy import insert
 
@@ -8,6 +10,7 @@ from maldiwatch.store.models import registry
 from maldiwatch_hub.actions import promotions
 from maldiwatch_hub.actions.readiness import MIN_LABELS
 from support.installation.laboratory import COLI, KLEBSIELLA, sqlite_only
+from support.servers.processes import maldiwatch
 
 
 def serving(lab, site="north"):
@@ -96,3 +99,22 @@ def test_a_model_is_found_by_name_version_or_hash(lab):
             registry.find_model(connection, "cro")
         with pytest.raises(UsageError, match="no registered model"):
             registry.find_model(connection, first[:2])
+
+
+@sqlite_only
+def test_the_command_gives_each_model_its_own_seen_and_names_all_it_refuses(lab, tmp_path):
+    (config := tmp_path / "hub.toml").write_text(f"database = '{lab.engine.url}'")
+    lab.add("old", "resistance")
+    lab.add_usual_models(promote=())
+    lab.add("any", "resistance", organism=None, promote=())
+
+    def models(*words, status=0):
+        return maldiwatch("models", *words, "--site", "north", "--config", config, status=status)
+
+    refused = models("promote", "cro", "any", status=2).stderr
+    assert re.search("none of the 2 .*cro 1 at north needs a reason.*any 1 names no", refused, re.S)
+    seen = {row["model"]: row["seen"] for row in models("compare", "cro", "species", "--json").rows}
+    tokens = "--seen", seen["cro@1"], "--seen", seen["species@1"]
+    done = models("promote", "cro", "species", *tokens, "--reason", "validated").stderr
+    assert serving(lab) == ["cro", "species"]
+    assert (done.count("no LIS"), done.count("No species model")) == (1, 0)

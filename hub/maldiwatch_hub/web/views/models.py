@@ -208,7 +208,9 @@ class Survey:
             yield f"labels, to call on {', '.join(unknown)}"
         if self.ready.corrected.get(key):
             yield "retraining on corrected labels"
-        if self.models[key].standing == "shadow":
+        if self.ready.errs_on(self.rows[key]):
+            yield "a check of its errors"
+        elif self.models[key].standing == "shadow":
             lacking = [
                 f"{count} more {name}" for name, count in labels_lacking(card, rates).items()
             ]

@@ -78,11 +78,14 @@ def _outboxes(visit: Visit) -> Iterator[Task]:
         elif backlog.site not in paused and (
             backlog.attempts or now() - backlog.created_at > STUCK
         ):
-            yield _undelivered(backlog)
+            yield _undelivered(visit, backlog)
 
 
-def _undelivered(backlog: Row[Any]) -> Task:
-    if backlog.attempts > backlog.refusals:
+def _undelivered(visit: Visit, backlog: Row[Any]) -> Task:
+    lis = visit.settings(backlog.site).lis
+    if backlog.attempts and lis and lis.folder:
+        what, advice = "folder takes no files", "Check the share, its space and its permissions."
+    elif backlog.attempts > backlog.refusals:
         what, advice = "does not answer", "Check its listener, the firewall and the certificates."
     elif backlog.attempts:
         what, advice = "turns messages away", "They are tried again, and parked if that fails."
@@ -113,7 +116,6 @@ def _agents(instruments: Sequence[Instrument]) -> Iterator[Task]:
 
 
 def _serving_models(visit: Visit, instruments: Sequence[Instrument]) -> Iterator[Task]:
-    serving = {(p.site, p.model_hash) for p in registry.serving(visit.connection)}
     troubles = {
         (it.site, signal.model_hash): f"errs too often on {it.instrument}"
         for it in instruments
@@ -123,6 +125,9 @@ def _serving_models(visit: Visit, instruments: Sequence[Instrument]) -> Iterator
     for place, band in load_bands(visit.connection, CURRENT, MAY_FAIL).items():
         if band.fails:
             troubles[place] = "cannot meet its limits, so calls have stopped"
+    if not troubles:
+        return
+    serving = {(p.site, p.model_hash) for p in registry.serving(visit.connection)}
     names = registry.identifiers(visit.connection)
     for site, key in sorted(troubles.keys() & serving):
         yield Task(
