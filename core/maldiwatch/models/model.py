@@ -13,6 +13,7 @@ from maldiwatch.errors import Refusal, UsageError
 from maldiwatch.models.calls import Decision, decide
 from maldiwatch.models.card import Card, hash_model
 from maldiwatch.models.file.manifest import Manifest, seal
+from maldiwatch.models.file.metadata import split_metadata
 from maldiwatch.models.file.mixtures import MIXED, MixtureTest
 from maldiwatch.models.file.novelty import Fingerprint
 from maldiwatch.models.file.runtime import Runtime
@@ -53,9 +54,10 @@ class Model:
         check_size(len(data))
         if seal(data) != data:
             raise Refusal("model", "the model file is damaged: it does not match its checksum")
-        runtime = Runtime(data)
+        graph, metadata = split_metadata(data)
+        runtime = Runtime(graph)
         try:
-            manifest = Manifest.from_metadata(runtime.metadata)
+            manifest = Manifest.from_metadata(metadata)
             landmarks = Landmarks.from_dict(manifest.landmarks)
         except (LookupError, TypeError, ValueError, UsageError) as error:
             raise Refusal("model", f"the model's metadata are wrong: {error}") from None

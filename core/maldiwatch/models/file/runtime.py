@@ -37,10 +37,6 @@ class Runtime:
         # A wrapped graph takes one row at a time.
         self._batch = 1 if any(i.shape[:1] == [1] for i in self._session.get_inputs()) else BATCH
 
-    @property
-    def metadata(self) -> dict[str, str]:
-        return dict(self._session.get_modelmeta().custom_metadata_map)
-
     def probabilities(self, matrix: NDArray[np.float32]) -> NDArray[np.float32]:
         if len(matrix) > (size := self._batch):
             starts = range(0, len(matrix), size)
