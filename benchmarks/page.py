@@ -40,7 +40,7 @@ from support.servers.postgresql import Postgresql
 BLOCK, SMALL, REPEATS = 1000, 10_000, 7
 OPEN_PAGES = 20
 SITES = {"west": 96, "north": BLOCK // 2, "south": BLOCK // 2}
-COPIED = ["plates", "isolates", "results", "predictions", "answers"]
+COPIED = ["plates", "isolates", "results", "scorings", "answers", "ruled_out_answers"]
 COPIED += ["findings", "labels", "outbox", "audit"]
 IDS = {"id", "plate_id", "isolate_id", "result_id"}
 NAMES = {"acquisition", "fid_sha1", "search_key", "sample_id", "run", "control_id", "subject"}

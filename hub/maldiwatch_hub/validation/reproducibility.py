@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, select
 
+from maldiwatch.broker.results import Prediction
 from maldiwatch.isolates.band_setting import score_of
 from maldiwatch.isolates.error_rates import Rate
 from maldiwatch.isolates.species import agree
 from maldiwatch.models.calls import decide
 from maldiwatch.models.card import Card
 from maldiwatch.store.reporting.answers import answers
-from maldiwatch.store.spectra.predictions import predictions
+from maldiwatch.store.spectra.predictions import predictions_of
 from maldiwatch.store.spectra.records import results
 from maldiwatch_hub.validation.band_history import BandHistory
 from maldiwatch_hub.validation.cases import Case, Cases
@@ -81,33 +82,37 @@ class Reproducibility:
         self, connection: Connection, isolate_ids: Sequence[int]
     ) -> Mapping[tuple[int, str], dict[int, Call]]:
         """By isolate and model, each scored spot's call under the band of the isolate's answer."""
-        its = (predictions.c.result_id == results.c.id) & (
-            predictions.c.model_hash == answers.c.model_hash
-        )
-        query = select(
-            *answers.c["isolate_id", "model_hash", "band"],
-            *results.c["id", "serial"],
-            *predictions.c["label", "reason_code", "probabilities"],
-        ).select_from(
-            answers.join(results, results.c.isolate_id == answers.c.isolate_id).join(
-                predictions, its
-            )
-        )
+        query = select(*answers.c["isolate_id", "model_hash", "band"])
         query = query.where(answers.c.isolate_id.in_(isolate_ids), answers.c.spots > 0)
         if len(self._tallies) == 1:
             query = query.where(answers.c.model_hash.in_(self._tallies))
+        bands: dict[int, dict[str, int | None]] = defaultdict(dict)
+        for isolate_id, key, band in connection.execute(query):
+            if key in self._tallies:
+                bands[isolate_id][key] = band
+        spots = defaultdict(list)
+        theirs = select(*results.c["id", "isolate_id", "serial"])
+        for spot in connection.execute(theirs.where(results.c.isolate_id.in_(bands))):
+            spots[frozenset(bands[spot.isolate_id])].append(spot)
         found: dict[tuple[int, str], dict[int, Call]] = defaultdict(dict)
-        for isolate_id, key, band, spot, serial, call, why, chances in connection.execute(query):
-            if chances and key in self._tallies:
-                card = self._banded(key, band, serial)
-                if card.thresholds.band and score_of(card, why, chances) is not None:
-                    call = decide(card, chances).label
-                found[isolate_id, key][spot] = call
+        for keys, alike in spots.items():
+            predicted = predictions_of(connection, [spot.id for spot in alike], keys)
+            for spot in alike:
+                for made in (p for p in predicted[spot.id] if p.probabilities):
+                    band = bands[spot.isolate_id][made.model_hash]
+                    card = self._banded(made.model_hash, band, spot.serial)
+                    found[spot.isolate_id, made.model_hash][spot.id] = _call(card, made)
         return found
 
     def _apply_band(self, key: str, version: int | None, serial: str | None) -> Card:
         card = self._tallies[key].card
         return self._bands.version(key, version).on(card, [serial]).applied_to(card)
+
+
+def _call(card: Card, made: Prediction) -> Call:
+    if card.thresholds.band and score_of(card, made.reason_code, made.probabilities) is not None:
+        return decide(card, made.probabilities).label
+    return made.label
 
 
 def _compare(card: Card, one: Call, other: Call) -> int:

@@ -78,7 +78,7 @@ def test_a_backup_of_a_busy_database_is_of_one_moment(lab, tmp_path):
         stop.set()
         thread.join()
     copy = Laboratory(open_database(f"sqlite:///{tmp_path}/backup.db"))
-    assert len(copy.rows("predictions")) == 2 * len(copy.rows("results")) > 0
+    assert len(copy.rows("scorings")) == len(copy.rows("results")) > 0
     assert len(copy.rows("isolates")) == len(copy.rows("results"))
     # Someone may well use the file as it is.
     assert ([row.site for row in copy.rows("outbox_pauses")], lab.rows("outbox_pauses")) == (

@@ -1,3 +1,4 @@
+import json
 import lzma
 import shutil
 import sqlite3
@@ -17,6 +18,7 @@ from maldiwatch.store.admin.backups import back_up, restore
 from maldiwatch.store.database import load_tables, make_engine, open_database, serialise, sqlite_url
 from maldiwatch.store.reporting.outbox import outbox
 from maldiwatch.store.spectra.isolates import get_isolate
+from maldiwatch.store.spectra.predictions import predictions_of
 from maldiwatch_hub.actions.isolates import retract
 from maldiwatch_hub.reporting import rescoring, tracing
 from support.installation.laboratory import COLI, COLI_GROUP, KLEBSIELLA_GROUP, Laboratory
@@ -170,3 +172,19 @@ def test_a_control_that_failed_before_the_upgrade_holds_no_other_plate(tmp_path)
     lab.record(*shots, site=old.site)
     assert not any(plate.held for plate in lab.rows("plates"))
     lab.engine.dispose()
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+def test_every_field_of_a_released_prediction_is_kept(release, tmp_path):
+    with closing(sqlite3.connect(file := tmp_path / "released.db")) as stored:
+        stored.executescript(lzma.decompress(release.read_bytes()).decode())
+        stored.row_factory = sqlite3.Row
+        rows = list(map(dict, stored.execute("SELECT * FROM predictions")))
+    with open_database(sqlite_url(file)).connect() as connection:
+        found = predictions_of(connection, [1, 2, 3])
+    assert len(rows) == 3
+    for row in rows:
+        (prediction,) = found[row.pop("result_id")]
+        for name in row.keys() - {"software", "live"}:
+            kept = getattr(prediction, name)
+            assert kept == (json.loads(row[name]) if isinstance(kept, list | dict) else row[name])

@@ -60,7 +60,7 @@ def test_hubs_that_record_the_same_spots_at_once_make_one_of_everything(lab):
     results = [lab.result(f"A2600{n // 2:02}") for n in range(40)]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: [lab.record(result) for result in results], range(4)))
-    counts = [len(lab.rows(name)) for name in ("results", "predictions", "isolates", "plates")]
+    counts = [len(lab.rows(name)) for name in ("results", "scorings", "isolates", "plates")]
     assert counts == [40, 40, 20, 1]
 
 

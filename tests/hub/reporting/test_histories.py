@@ -19,6 +19,7 @@ from maldiwatch.isolates.bands import Basis, Side, SiteBand
 from maldiwatch.labels import ANY_TIME, Order
 from maldiwatch.laboratory.hl7.segments import parse
 from maldiwatch.store.models.bands import current_band
+from maldiwatch.store.models.lists import load_list
 from maldiwatch.store.reporting.orders import add_merge, add_order
 from maldiwatch.store.reporting.performance import performance
 from maldiwatch_hub.actions import isolates, messages, promotions, sample_ids
@@ -234,16 +235,17 @@ class History:
             return
         assert len(held) < 2
         assert all(self.may_hold(patient, row.id) for patient in held)
+        with self.lab.engine.connect() as connection:
+            reporting = load_list(connection, row.model_list)
         shown = {
             answer["model"]["target"]: answer["words"].replace("No call", "No prediction")
             for answer in page["answers"]
-            if answer["model"]["hash"] in (row.models or ())
-            and answer["status"] != "not_applicable"
+            if answer["model"]["hash"] in reporting and answer["status"] != "not_applicable"
         }
         assert in_lis.items() <= shown.items()
         if shown.get("ceftriaxone") in CALLS and "ceftriaxone" not in in_lis:
             cleared = all(
-                map(_is_cleared, (a for a in page["answers"] if a["model"]["hash"] in row.models))
+                map(_is_cleared, (a for a in page["answers"] if a["model"]["hash"] in reporting))
             )
             assert page["isolate"]["reason"] or page["results"] or not cleared
 

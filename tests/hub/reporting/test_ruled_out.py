@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from maldiwatch.store.admin.retention import prune_results
 from maldiwatch.store.reporting.answers import answers_of
-from maldiwatch.store.spectra.predictions import lacks_prediction, predictions_of
+from maldiwatch.store.spectra.predictions import SAID, WHOSE, lacks_prediction, predictions_of
 from maldiwatch.store.spectra.records import results
 from support.installation.laboratory import COLI, KLEBSIELLA
 
@@ -43,7 +43,7 @@ def as_json(predictions):
 def test_they_are_read_as_they_were_sent(lab, others):
     lab.record(sent := declined(lab.result("A260001"), others))
     assert as_json(stored(lab)) == as_json(sorted(sent.predictions, key=lambda p: p.model))
-    assert (len(lab.rows("predictions")), len(lab.rows("ruled_out"))) == (2, 1)
+    assert {*WHOSE, *SAID} == vars(sent.predictions[0]).keys()
 
 
 def test_a_later_copy_adds_only_the_models_that_were_missing(lab, others):
@@ -87,4 +87,4 @@ def test_they_are_pruned_with_their_isolate(lab, others):
     lab.report()
     assert lab.rows("ruled_out_answers")
     assert prune_results(lab.engine, datetime.now(UTC)) == 1
-    assert lab.rows("ruled_out") == lab.rows("ruled_out_answers") == []
+    assert lab.rows("scorings") == lab.rows("ruled_out_answers") == []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import convolve1d
 
-from maldiwatch.models.file.arrays import Packed
+from maldiwatch.models.file.arrays import Sparse
 from maldiwatch.models.file.novelty import BLUR, Fingerprint, Novelty
 from maldiwatch.models.recipe import Calls
 from maldiwatch.models.views import View
@@ -31,7 +31,7 @@ class Prototypes:
 
     def test(self, usual: Floats, limit: float) -> Novelty:
         counts = np.diff(self.starts, append=self.matrix.shape[1])
-        scaled = Packed.of(self.matrix / usual.repeat(counts))
+        scaled = Sparse.of(self.matrix / usual.repeat(counts))
         return Novelty(prototypes=scaled, limit=limit, starts=tuple(self.starts.tolist()))
 
 

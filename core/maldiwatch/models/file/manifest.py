@@ -50,7 +50,7 @@ class Manifest(Record):
         if (
             features != width
             or (novelty is None) == (self.card.marker is None)
-            or (novelty and len(novelty.prototypes.matrix) != cells)
+            or (novelty and len(novelty.prototypes.places) != cells)
             or self.check_probabilities.matrix.shape != (len(self.check_inputs.matrix), classes)
             or (novelty and max(novelty.starts, default=0) >= novelty.prototypes.width)
             or len(self.drivers) != classes

@@ -10,7 +10,7 @@ from pydantic import NonNegativeInt
 
 from maldiwatch.models.calls import Decision, not_applicable
 from maldiwatch.models.card import Record
-from maldiwatch.models.file.arrays import Packed
+from maldiwatch.models.file.arrays import PackedSparse
 from maldiwatch.spectra.alignment.landmarks import Pattern
 from maldiwatch.spectra.alignment.warps import Warp
 from maldiwatch.spectra.spectrum import Floats
@@ -47,7 +47,7 @@ def of_row(values: NDArray[np.float32]) -> Fingerprint:
 
 
 class Novelty(Record):
-    prototypes: Packed
+    prototypes: PackedSparse
     """A column for each typical fingerprint, scaled so that a usual member of its class gives 1."""
     limit: float
     """The least likeness that a model answers on."""
@@ -59,7 +59,7 @@ class Novelty(Record):
         return matrix[:, list(self.starts or _find_means(matrix)) or [0]]
 
     def likeness(self, fingerprint: Fingerprint) -> float:
-        return float((fingerprint.weights @ self.prototypes.matrix[fingerprint.cells]).max())
+        return float((fingerprint.weights @ self.prototypes.take(fingerprint.cells)).max())
 
     def objection(self, fingerprint: Fingerprint) -> Decision | None:
         return refuse_if_novel(self.likeness(fingerprint), self.limit)

@@ -57,7 +57,7 @@ ruled_out_answers = Table(
     Column(
         "isolate_id", BigInteger, ForeignKey(isolates.c.id), primary_key=True, autoincrement=False
     ),
-    Column("models", BigInteger, nullable=False),  # A list of hashes.
+    Column("model_list", BigInteger, nullable=False),  # Of their hashes.
 )
 
 
@@ -87,7 +87,7 @@ def replace_answers(connection: Connection, answered: Sequence[tuple[Isolate, An
         ]
         if others:
             lists.add(others)
-            shared_rows.append({"isolate_id": isolate.id, "models": key_of(others)})
+            shared_rows.append({"isolate_id": isolate.id, "model_list": key_of(others)})
     keep_lists(connection, lists)
     for table, rows in ((answers, own_rows), (ruled_out_answers, shared_rows)):
         connection.execute(delete(table).where(table.c.isolate_id.in_(ids)))
