@@ -49,10 +49,11 @@ def write_document(
     engine = open_store(config, home)
     document = make(engine, whoami())
     out = out or Path(document.file_name)
-    with open_private(out) as file:
-        file.write(document.html)
+    # No file without its audit entry, and no entry without its file.
     with engine.begin() as connection:
         document.note(connection, whoami())
+        with open_private(out) as file:
+            file.write(document.html)
     for line in document.figures if as_json else ():
         print_json(line)
     say(f"Wrote {out}. Open it in a browser to read or print it.")

@@ -2,7 +2,7 @@
 
 import multiprocessing
 import os
-import sys
+import threading
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 
@@ -11,8 +11,6 @@ from sqlalchemy import URL, Engine
 from maldiwatch.errors import Refusal
 from maldiwatch.store.database import make_engine
 from maldiwatch_hub.validation.documents import Document, Maker
-
-NICENESS = 10
 
 
 def make_apart(make: Maker, engine: Engine, actor: str) -> Document:
@@ -26,6 +24,12 @@ def make_apart(make: Maker, engine: Engine, actor: str) -> Document:
 
 
 def _make(make: Maker, url: URL, actor: str) -> Document:
-    if sys.platform != "win32":
-        os.nice(NICENESS)
+    threading.Thread(target=_end_with_the_hub, daemon=True).start()
     return make(make_engine(url.render_as_string(hide_password=False)), actor)
+
+
+def _end_with_the_hub() -> None:
+    """A pool's process would outlive a parent that was killed."""
+    if hub := multiprocessing.parent_process():
+        hub.join()
+        os._exit(1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, Row, func, literal, select
+from sqlalchemy import Connection, Executable, Row, Text, func, literal, select, type_coerce
 
 from maldiwatch.isolates.answers import OTHER_SPECIES
 from maldiwatch.isolates.lifecycle import State
@@ -199,6 +199,12 @@ class CaseReader:
         query = select(*outbox.c["isolate_id", "control_id", "answered_at", "created_at"])
         query = query.add_columns(*outbox.c["content", "state", "reached"])
         query = query.where(outbox.c.isolate_id.in_(cases), outbox.c.reached == Reached.YES)
+        if self._scope.model:
+            # Reading messages is the slowest step, and most are about other organisms.
+            (key,) = self._cards
+            names_it = type_coerce(outbox.c.content, Text).contains(key)
+            its = select(outbox.c.isolate_id).where(outbox.c.isolate_id.in_(cases), names_it)
+            query = query.where(outbox.c.isolate_id.in_(its.correlate(None)))
         told = defaultdict(list)
         for message in self._rows(query.order_by(outbox.c.id)):
             if not (said := to_told(message)).report.is_for(test_lis=False):

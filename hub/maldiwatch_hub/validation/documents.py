@@ -1,5 +1,6 @@
 """Makes a validation packet or a monthly summary as one HTML file, and audits that."""
 
+import gc
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from maldiwatch.store import audit
 from maldiwatch.store.columns import now
 from maldiwatch.store.database import is_sqlite
 from maldiwatch.store.labels.corrections import corrected_counts
-from maldiwatch.store.models.registry import serving
+from maldiwatch.store.models.registry import list_models, serving
 from maldiwatch_hub.validation import history
 from maldiwatch_hub.validation.cases import CaseReader
 from maldiwatch_hub.validation.lead_times import LeadTimes
@@ -57,7 +58,7 @@ Maker = Callable[[Engine, str], Document]
 
 
 def make_packet(scope: Scope, engine: Engine, actor: str, breakpoints: str = "") -> Document:
-    with _snapshot(engine) as connection:
+    with _without_collecting(), _snapshot(engine) as connection:
         cards = scope.load_cards(connection)
         reader, panel = CaseReader(connection, scope, cards), Panel(cards)
         repeats = Reproducibility(scope, panel.tallies, reader.bands)
@@ -83,7 +84,7 @@ def make_packet(scope: Scope, engine: Engine, actor: str, breakpoints: str = "")
 
 
 def make_summary(scope: Scope, engine: Engine, actor: str) -> Document:
-    with _snapshot(engine) as connection:
+    with _without_collecting(), _snapshot(engine) as connection:
         cards = scope.load_cards(connection)
         panel = Panel(cards)
         leads = LeadTimes(scope, panel.tallies)
@@ -96,6 +97,16 @@ def make_summary(scope: Scope, engine: Engine, actor: str) -> Document:
         for key, tally in panel.tallies.items()
     ]
     return Document("monthly summary", scope, render("summary", leads=leads, **context), figures)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Searching a year's rows for cycles, of which they have none, took a third of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 @contextmanager
@@ -119,6 +130,7 @@ def _surroundings(connection: Connection, scope: Scope, panel: Panel, actor: str
         "messages": history.count_messages(connection, scope),
         "service": history.load_service(connection, scope),
         "serving": {promotion.model_hash for promotion in serving(connection, scope.site)},
+        "retired": {model.hash for model in list_models(connection) if model.retired_at},
         "pruned_until": history.pruned_until(connection, scope),
     }
 

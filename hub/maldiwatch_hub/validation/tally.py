@@ -43,6 +43,9 @@ class Counts:
     """Of what the LIS was told, or of the model's answers. An isolate is counted, or left out."""
 
     card: Card
+    isolates: int = 0
+    called: int = 0
+    """Those that have had a call, with a result or not."""
     other_species: int = 0
     trained_on: int = 0
     no_result: int = 0
@@ -53,16 +56,10 @@ class Counts:
     """The first counted isolate of each patient."""
     standing: Pairs = field(default_factory=Counter)
     """By the call that is left after corrections and retractions."""
-    last_calls: Counter[Call] = field(default_factory=Counter)
-    """Of every isolate, with a result or not."""
     taken_back: int = 0
     """Counted errors that were later corrected or withdrawn."""
     without_patient: int = 0
     patients: set[object] = field(default_factory=set)
-
-    @property
-    def isolates(self) -> int:
-        return self.last_calls.total()
 
     @cached_property
     def rates(self) -> ErrorRates:
@@ -95,6 +92,12 @@ class Counts:
         return worst(list(self.verdicts.values()))
 
     @property
+    def exceeds_a_limit(self) -> bool:
+        """On errors, by the figures themselves."""
+        limits = (each for each in criteria_for(self.card) if each.at_most)
+        return any(each.is_missed(getattr(self.rates, each.measure)) for each in limits)
+
+    @property
     def by_result(self) -> dict[str, Rate]:
         return self._right_by(0)
 
@@ -103,9 +106,9 @@ class Counts:
         return self._right_by(1)
 
     def to_dict(self) -> dict[str, Any]:
-        plain = "isolates", "other_species", "trained_on", "no_result", "not_judged", "taken_back"
-        return {name: getattr(self, name) for name in (*plain, "verdict", "verdicts")} | {
-            "no_calls": self.last_calls[None],
+        left_out = "other_species", "trained_on", "no_result", "not_judged"
+        plain = "isolates", "called", *left_out, "taken_back", "verdict", "verdicts"
+        return {name: getattr(self, name) for name in plain} | {
             "errors": self.rates.to_dict(),
             "first_of_each_patient": self.first_rates.to_dict(),
             "standing": self.standing_rates.to_dict(),
@@ -144,7 +147,7 @@ class Tally:
     @property
     def has_unsent_answers(self) -> bool:
         answered, told = self.answered, self.told
-        return (answered.last_calls, answered.counted) != (told.last_calls, told.counted)
+        return (answered.isolates, answered.called) != (told.isolates, told.called)
 
     def add(self, case: Case) -> None:
         key, result = self.hash, case.labels.get(self.target)
@@ -193,7 +196,8 @@ class Tally:
         trained_on: bool,
     ) -> None:
         result, patient = case.labels.get(self.target), case.patient or (case.isolate.accession,)
-        counts.last_calls[calls[-1]] += 1
+        counts.isolates += 1
+        counts.called += any(calls)
         if not judged:
             counts.other_species += 1
         elif trained_on:

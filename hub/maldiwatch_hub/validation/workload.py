@@ -99,5 +99,5 @@ class Workload:
         if check.outcome == "failed":
             place = spot.acquired_at, spot.instrument, spot.run, spot.sample_id
             self.failed_controls.append(
-                FailedControl(*place, check.finding, spot.held, spot.released_at)
+                FailedControl(*place, check.without_advice, spot.held, spot.released_at)
             )

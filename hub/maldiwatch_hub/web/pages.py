@@ -72,7 +72,7 @@ PAGES = (
     Page("/panel/promote", panel.promotion, "promotion", "Promote", "/panel"),
     Page("/models", models.model_list, "models", "Models", "/panel", 10),
     Page("/models/{hash}", models.model, "model", "Model", "/panel", 5),
-    Page("/documents", documents.documents, "documents", "For the inspector", "/documents"),
+    Page("/documents", documents.documents, "documents", "Inspection", "/documents"),
     Page("/audit", audit.trail, "audit", "Audit trail", "/audit"),
 )
 

@@ -5,6 +5,7 @@ The count uses nothing of the hub's: no database, and none of its rules.
 
 import random
 from collections import Counter, defaultdict
+from dataclasses import replace
 from datetime import date
 
 from maldiwatch.laboratory.files import read_file
@@ -156,5 +157,7 @@ def test_the_packet_equals_a_count_from_messages_and_labels(lab, tmp_path):
         for name, (count, total) in fractions(pairs.values()).items():
             shown = total - count if name == "wrong" else count
             assert f"<span>{shown}/{total} = " in packet.html
+    one = make_packet(replace(scope, model="new"), lab.engine, "ada")
+    assert one.figures == [figures["new 1"]]
     assert met == {"withdrawn", "stands", "corrected"}
     assert [line["told"] for line in summary.figures] == [line["told"] for line in packet.figures]

@@ -28,7 +28,9 @@ def test_a_viewer_makes_the_documents_of_her_own_site_and_that_is_audited(lab, s
 @sqlite_only
 def test_the_page_hands_over_a_file_that_needs_nothing_else(lab, server, tab, tmp_path):
     model = lab.add("<script>alert(1)</script>", "resistance")
-    tab.goto(f"{server.url}documents?site=north&model={model}")
+    tab.goto(f"{server.url}models/{model}")
+    tab.get_by_role("link", name="Validation packet").click()
+    expect(tab.get_by_label("Model").first).to_have_value(model)
     tab.get_by_label("First day").fill("2199-01-01")
     tab.get_by_role("button", name="Make the packet").click()
     expect(tab.get_by_text("is after the last")).to_be_visible()
