@@ -7,19 +7,17 @@ from pathlib import Path
 
 import numpy as np
 from peers_maldiamrkit import plain
-from sklearn.metrics import roc_auc_score
 from xgboost import XGBClassifier
 
 
 def fitted(matrix, places, labels, splits):
-    """The CPU seconds of one fit, and the AUC over these splits."""
+    """The CPU seconds of one fit, and the scores of these splits' test rows."""
     matrix, labels, started = matrix[places], np.array(labels), time.process_time()
-    truths, scores = [], []
+    scores = []
     for train, test in splits:
         model = XGBClassifier().fit(matrix[train], labels[train])
-        truths += labels[test].tolist()
         scores += model.predict_proba(matrix[test])[:, 1].tolist()
-    return (time.process_time() - started) / len(splits), roc_auc_score(truths, scores)
+    return (time.process_time() - started) / len(splits), scores
 
 
 if __name__ == "__main__":
