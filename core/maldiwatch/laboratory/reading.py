@@ -1,6 +1,7 @@
 """What came of reading one file or message: what it holds, and what was left out and why."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -31,6 +32,7 @@ class Reading:
 
 def isolate_number(text: str) -> str | None:
     """The 2 of "02", "2.1", "^2^1^Islt-2" and "ISO2". A long number counts something else."""
+    text = unicodedata.normalize("NFKC", text)
     match = re.search(r"(?<!\d)0*([1-9]\d?)(?!\d)", text)
     if match and not re.search(r"[1-9]\d\d", text[: match.start()]):
         return match[1]

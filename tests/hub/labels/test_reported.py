@@ -84,6 +84,11 @@ def test_the_encoding_makes_no_difference(read, encoding):
     assert said(read(text, encoding)) == ["0071 ampicillin R"]
 
 
+def test_full_width_digits_number_an_isolate(read):
+    reading = read("Accession,Isolate,AMP\n260011,\uff11,R\n260011,\uff10\uff12,S\n")
+    assert [finding.number for finding in reading.findings] == ["1", "2"]
+
+
 @pytest.mark.parametrize(
     "text",
     [
