@@ -48,3 +48,23 @@ def write_outbreak(
             )
     pd.DataFrame(rows).to_csv(folder / "labels.csv", index=False)
     return folder
+
+
+def write_strains(folder, counts, *, instruments=INSTRUMENTS[:1], seed=0):
+    """So many isolates of each strain, which `counts` gives by its number. Strain 0 is the clone.
+
+    No strain has a marker of its own: each has its own choice among the species' rarer proteins.
+    """
+    rng, rows = np.random.default_rng([seed, *counts]), []
+    for strain, count in counts.items():
+        founder = culture("", SPECIES, np.random.default_rng([seed, strain]))
+        for _ in range(count):
+            abundance = founder.abundance * rng.lognormal(0, 0.3, len(founder.mz))
+            name = f"{folder.name}{len(rows):03}"
+            isolate = replace(founder, sample_id=name, abundance=abundance)
+            write(acquire(folder, "A1", isolate, instruments[len(rows) % len(instruments)], rng))
+            rows.append((name, name, "no" if strain else "yes", f"ST{strain}"))
+    pd.DataFrame(rows, columns=["path", "isolate", "clone", "ST"]).to_csv(
+        folder / "labels.csv", index=False
+    )
+    return folder

@@ -37,8 +37,6 @@ def test_real_spots_are_named_and_a_plate_of_strangers_is_not(data, unpacked, tm
 def test_a_published_split_of_compressed_tables(data, tmp_path):
     tables = data / "labelled/wang2021-mrsa"
     options = "--test", tables / "test.csv.xz", "--target", "Label", "--out", tmp_path / "m.onnx"
-    # Ten trees tie many rows, which a calibration shared with ridge's folds moves across 0.5.
-    options += "--set", "tuning=[]"
     (trained,) = maldiwatch("train", tables / "train.csv.xz", *options, *QUICK, "--json").rows
     assert (trained["cv"]["n"], trained["test"]["n"], trained["positive"]) == (3338, 1520, "R")
     for found in (trained["cv"], trained["test"]):

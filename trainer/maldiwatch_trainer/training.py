@@ -1,5 +1,6 @@
 """From a data set and a recipe to a model file, its figures and its report."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,13 +21,14 @@ from maldiwatch_trainer.datasets.examples import Matrix
 from maldiwatch_trainer.datasets.organisms import of_organism
 from maldiwatch_trainer.evaluation import cautions, model_test
 from maldiwatch_trainer.evaluation.baselines import baselines
-from maldiwatch_trainer.evaluation.chance import check_beats_chance
+from maldiwatch_trainer.evaluation.chance import NoBetterThanChance, chance_p_value, level
 from maldiwatch_trainer.evaluation.held_out import held_out
 from maldiwatch_trainer.evaluation.training_run import TrainingRun
 from maldiwatch_trainer.evaluation.transfer import plan_transfers, run_transfer
 from maldiwatch_trainer.export.cards import card_figures, describe, versioned
 from maldiwatch_trainer.export.model_file import check_parity, to_bytes
-from maldiwatch_trainer.fitting.cross_validation import cross_validate
+from maldiwatch_trainer.fitting.clones import find_contrasts
+from maldiwatch_trainer.fitting.cross_validation import LearnerScores, cross_validate
 from maldiwatch_trainer.fitting.fold import Fold
 from maldiwatch_trainer.fitting.interfaces import Augmenter, Learner, RecipePart, Selector, Tuner
 from maldiwatch_trainer.fitting.pipeline import Pipeline, fit
@@ -78,10 +80,12 @@ def train(
     test: Dataset | None = None,
     progress: Progress = silently,
     tried: int | None = None,
+    look: int = 0,
 ) -> Trained:
     """Raises Refusal for one class, too few isolates or an export that changes probabilities.
 
     As one of so many models `tried`, it is also refused if it is no better than chance.
+    `look` numbers the attempts at a model that is tried again as labels arrive.
     """
     check_parts(recipe)
     dataset, recipe = (
@@ -90,12 +94,14 @@ def train(
     )
     card = describe(dataset, recipe, name, organism)
     cv = cross_validate(dataset, recipe, seed, progress)
-    predictions = held_out(dataset, cv, card, recipe.calls, seed)
-    if tried:
-        check_beats_chance(predictions, tried, seed)
-    rule = fit_decision_rule(dataset, cv, card, recipe.calls)
+    scores = LearnerScores(dataset, recipe, cv, seed)
+    predictions = held_out(scores, card, recipe.calls)
+    if tried and (p_value := chance_p_value(predictions.dataset, cv.probabilities)) >= level(
+        tried, look
+    ):
+        raise NoBetterThanChance(p_value, tried, look, predictions.figures(seed))
     for _ in progress(range(1), "Fitting on all the data", 1):
-        final, graph, manifest, gap = _final(dataset, recipe, rule, seed)
+        final, rule, graph, manifest, gap = _final(scores, card)
 
     tested = None
     if test is not None:
@@ -114,7 +120,7 @@ def train(
         test=tested,
         progress=progress,
     )
-    figures = _figures(run) | {"novelty_limit": rule.novelty_limit, "export_difference": gap}
+    figures = _figures(run, scores) | {"export_difference": gap}
     card = rule.card.model_copy(update={"evaluation": _for_card(figures)})
     card = versioned(card, recipe.model_dump_json().encode(), str(seed).encode())
     run = replace(run, card=card)
@@ -140,10 +146,12 @@ def check_parts(recipe: Recipe) -> None:
 
 
 def _final(
-    dataset: Dataset, recipe: Recipe, rule: DecisionRule, seed: int
-) -> tuple[Pipeline, ModelProto, Manifest, float]:
-    fold = Fold(dataset, seed, recipe.processing.align)
+    scores: LearnerScores, card: Card
+) -> tuple[Pipeline, DecisionRule, ModelProto, Manifest, float]:
+    dataset, recipe = scores.dataset, scores.recipe
+    fold = Fold(dataset, scores.seed, recipe.processing.align)
     final = fit(recipe, fold)
+    rule = fit_decision_rule(dataset, scores.like(final), card, recipe.calls)
     graph = rule.calibration.after(final.graph(), len(final.mz))
 
     def native(matrix: Matrix) -> Floats:
@@ -152,26 +160,28 @@ def _final(
     gap = check_parity(graph, native, fold.examples(final.recipe.features).matrix)
     # Class means, so that the file holds no patient's spectrum.
     checks = final.importance.means[:CHECKS].astype(np.float32)
-    prototypes = find_prototypes(fold, final.view)
+    prototypes, limits = find_prototypes(fold, final.view), rule.clone_limits
     manifest = Manifest(
         card=rule.card,
         recipe=final.recipe,
         landmarks=final.view.landmarks.to_dict(),
         columns=final.names,
         novelty=prototypes.test(rule.usual_likeness, rule.novelty_limit),
+        clones=find_contrasts(fold, final.view).test(limits) if limits else None,
         drivers=tuple(map(final.importance.drivers, range(len(dataset.classes)))),
         check_inputs=Packed.of(checks),
         check_probabilities=Packed.of(native(checks)),
     )
-    return final, graph, manifest, gap
+    return final, rule, graph, manifest, gap
 
 
-def _figures(run: TrainingRun) -> dict[str, Any]:
+def _figures(run: TrainingRun, scores: LearnerScores) -> dict[str, Any]:
     dataset, recipe, final = run.dataset, run.recipe, run.final
     figures: dict[str, Any] = {"cv": run.held_out.figures(run.seed)}
     warnings = [
         *cautions.about_model(run.card, dataset, figures["cv"]["intervals"].get("auc")),
         *cautions.about_data(dataset, run.cv.splits),
+        *cautions.about_strains(dataset),
         *cautions.about_band(run.card, recipe.calls),
         *cautions.about_errors(figures["cv"], recipe.calls, "in cross-validation"),
     ]
@@ -183,7 +193,7 @@ def _figures(run: TrainingRun) -> dict[str, Any]:
         if not scheme.splits:
             warnings.append(f"Too few isolates of a class for this test: {scheme.description}.")
             continue
-        found = run_transfer(dataset, recipe, scheme, run.cv, run.card, run.seed, run.progress)
+        found = run_transfer(scores, scheme, run.card, run.progress)
         figures[scheme.key] = found.figures(run.seed) | {"validation": scheme.description}
         warnings += cautions.about_errors(
             figures[scheme.key], recipe.calls, TESTS[scheme.key].lower()
@@ -200,7 +210,9 @@ def _figures(run: TrainingRun) -> dict[str, Any]:
         "features": len(final.mz),
         "selected_features": len(final.columns),
         "important_peaks": final.importance.peaks(final.names, dataset.classes),
+        "novelty_limit": run.rule.novelty_limit,
         "chosen": final.notes,
+        "folds_chose": dict(Counter(fitted.recipe.learner.name for fitted in run.cv.pipelines)),
         "warnings": warnings,
     }
 

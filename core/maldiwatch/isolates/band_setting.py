@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from maldiwatch.isolates.bands import Basis, Side, SiteBand
 from maldiwatch.isolates.error_rates import CERTAINTY, Rate, errors_allowed, labels_needed
+from maldiwatch.models.calls import UNLIKE_CLONE
 from maldiwatch.models.card import Card
 
 WRONG_CALLS = 0.2
@@ -41,7 +42,7 @@ def score_of(
     card: Card, reason_code: str | None, probabilities: Mapping[str, float]
 ) -> float | None:
     """An answer's `Labelled.probability`."""
-    if card.positive is None or reason_code in ("novel", "other_organism", "mixed"):
+    if card.positive is None or reason_code in ("novel", "other_organism", "mixed", UNLIKE_CLONE):
         return None
     return probabilities.get(card.positive)
 

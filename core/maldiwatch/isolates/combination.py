@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from maldiwatch.broker.results import Prediction, Rank, Status
 from maldiwatch.isolates.species import narrowest
-from maldiwatch.models.calls import Decision, decide, no_call
+from maldiwatch.models.calls import UNLIKE_CLONE, Decision, decide, no_call
 from maldiwatch.models.card import Card
 from maldiwatch.models.file.mixtures import MIXED
 
@@ -50,6 +50,8 @@ def combine(card: Card, spots: Sequence[Prediction]) -> Answer:
     # A good spectrum unlike any that the model knows is another organism, not a failed spot.
     if any(spot.reason_code == "novel" for spot in spots):
         return _answer(DISAGREE, mean, len(scored))
+    if unlike := next((spot for spot in spots if spot.reason_code == UNLIKE_CLONE), None):
+        return _answer(no_call(UNLIKE_CLONE, unlike.reason or ""), mean, len(scored))
     return _answer(_decide(card, scored, mean), mean, len(scored))
 
 

@@ -1,11 +1,13 @@
 """From probabilities to a call, or to the reason for making none."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from maldiwatch.broker.results import Rank, Status
 from maldiwatch.models.card import Band, Card
 from maldiwatch.models.ranks import Taxon, defensible_taxa, probability_of
+
+UNLIKE_CLONE = "unlike_clone"
 
 
 class Decision(NamedTuple):
@@ -58,6 +60,16 @@ def decide(card: Card, probabilities: Mapping[str, float]) -> Decision:
         f"the likeliest class has probability {probabilities[likeliest]:.3f}, "
         f"and a call needs {thresholds.confidence:.3f}",
     )
+
+
+def leaning_class(card: Card, probabilities: Sequence[float]) -> int:
+    """The number of the class that the band calls, or else of the likeliest."""
+    band = card.thresholds.band
+    if band and card.positive is not None:
+        probability = probabilities[card.classes.index(card.positive)]
+        if called := _by_band(card, band, probability).label:
+            return card.classes.index(called)
+    return probabilities.index(max(probabilities))
 
 
 def _call_taxon(taxon: Taxon) -> Decision:

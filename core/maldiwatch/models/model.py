@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from maldiwatch.broker.results import Prediction
 from maldiwatch.errors import Refusal, UsageError
-from maldiwatch.models.calls import Decision, decide
+from maldiwatch.models.calls import Decision, decide, leaning_class
 from maldiwatch.models.card import Card, hash_model
 from maldiwatch.models.file.manifest import Manifest, seal
 from maldiwatch.models.file.metadata import split_metadata
 from maldiwatch.models.file.mixtures import MIXED, MixtureTest
-from maldiwatch.models.file.novelty import Fingerprint
+from maldiwatch.models.file.novelty import Fingerprint, of_row
 from maldiwatch.models.file.runtime import Runtime
 from maldiwatch.models.views import View
 from maldiwatch.spectra.alignment.landmarks import Landmarks
@@ -95,16 +95,24 @@ class Model:
             return None
         return MixtureTest(self.manifest.novelty.class_means(), self.card.takes)
 
-    def predict(self, vector: NDArray[np.float32], shift_ppm: float | None = None) -> Prediction:
-        """The answer for one feature vector, which has passed the novelty test."""
+    def predict(
+        self,
+        vector: NDArray[np.float32],
+        shift_ppm: float | None = None,
+        fingerprint: Fingerprint | None = None,
+    ) -> Prediction:
+        """The answer for one feature vector, which has passed the novelty test.
+
+        The fingerprint is that of the spectrum. A table's row is its own.
+        """
         card, values = self.card, self.runtime.probabilities(vector[None])[0].tolist()
         if not abs(sum(values) - 1) <= TOLERANCE:
             raise Refusal("model", "the model's graph gave no probabilities")
         probabilities = dict(zip(card.classes, values, strict=True))
         decision = decide(card, probabilities)
-        called = decision.label if decision.label in probabilities else None
-        leaning = card.classes.index(called) if called else values.index(max(values))
-        drivers = self.manifest.drivers[leaning]
+        if clones := self.manifest.clones:
+            decision = clones.objection(card, fingerprint or of_row(vector), values) or decision
+        drivers = self.manifest.drivers[leaning_class(card, values)]
         peaks = drivers.peaks(vector)
         absent = tuple([mz for mz in peaks if mz in drivers.by_absence])
         return self.answer(decision, shift_ppm, probabilities, peaks, absent)

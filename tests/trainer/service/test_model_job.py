@@ -6,6 +6,9 @@ from sqlalchemy import update
 
 from maldiwatch.errors import Refusal
 from maldiwatch.isolates.combination import Answer
+from maldiwatch.labels import Finding, Label
+from maldiwatch.laboratory.reading import Reading
+from maldiwatch.laboratory.sites import Site
 from maldiwatch.models.model import Model
 from maldiwatch.spectra.readers import read_scans
 from maldiwatch.store.models import registry
@@ -13,6 +16,7 @@ from maldiwatch.store.models.trainings import trainings
 from maldiwatch.store.reporting.answers import replace_answers
 from maldiwatch_hub.actions import promotions
 from maldiwatch_hub.actions.sample_ids import assign
+from maldiwatch_hub.labels.intake import store_reading
 from maldiwatch_trainer.service.retraining import candidates, model_job
 from maldiwatch_trainer.service.retraining.archive import load_cases
 from maldiwatch_trainer.service.settings import Target
@@ -29,9 +33,13 @@ def cases(archive):
         return load_cases(connection, Target(**archive.target()))
 
 
-def card_of(archive, attempt):
+def model_of(archive, attempt):
     with archive.engine.connect() as connection:
-        return Model.from_bytes(registry.load_model_bytes(connection, attempt.product)).card
+        return Model.from_bytes(registry.load_model_bytes(connection, attempt.product))
+
+
+def card_of(archive, attempt):
+    return model_of(archive, attempt).card
 
 
 def let_time_pass(archive, span):
@@ -224,3 +232,58 @@ def test_with_no_targets_it_trains_each_pair_that_has_enough_labels(archive):
     archive.label(archive.shoot(60))
     assert archive.trainer(panel=False).work() == []
     assert outcomes(trainer) == ["registered", "registered"]
+
+
+@sqlite_only
+def test_its_models_share_one_view_until_a_new_species_comes(archive):
+    def views():
+        attempts = archive.trainer(*targets).work()
+        return [model_of(archive, attempt).view for attempt in attempts]
+
+    targets = [
+        archive.target(organism=organism, name=organism, new_isolates=16)
+        for organism in (COLI, KLEBSIELLA, "Proteus mirabilis")
+    ]
+    archive.label(archive.shoot(16) + archive.shoot(16, species=KLEBSIELLA))
+    first, second = views()
+    archive.label(archive.shoot(16, shift_ppm=300))
+    (later,) = views()
+    assert first.keys == second.keys == later.keys
+
+    archive.label(archive.shoot(16, species="Proteus mirabilis"))
+    (wider,) = views()
+    assert len(wider.landmarks) > len(first.landmarks)
+
+
+@sqlite_only
+def test_each_further_look_at_a_pair_must_beat_chance_by_more(archive, monkeypatch):
+    found = [Target(**archive.target(new_isolates=2))]
+    monkeypatch.setattr("maldiwatch_trainer.service.trainer.find_targets", lambda _: found)
+    for count, level in (16, "0.025"), (2, "0.0083"):
+        isolates = archive.shoot(count)
+        archive.label(isolates[: count // 2])
+        archive.label(isolates[count // 2 :], categories="RS")
+        (attempt,) = archive.trainer().work()
+        assert attempt.reason.endswith(f"it must be under {level}")
+
+
+@sqlite_only
+def test_a_clones_folds_leave_out_the_strains_of_another_label(archive):
+    isolates = archive.shoot(32)
+    findings = [
+        Finding(
+            sample_id=isolate.sample_id,
+            organism=COLI,
+            labels=(
+                Label("clone", "yes" if isolate.resistant else "no"),
+                Label("mlst", "ST131" if isolate.resistant else f"ST{number // 2 % 6}"),
+            ),
+        )
+        for number, isolate in enumerate(isolates)
+    ]
+    store_reading(archive.engine, Site("north"), Reading(findings), "test")
+    (attempt,) = archive.trainer(archive.target(target="clone", new_isolates=32)).work()
+    model = model_of(archive, attempt)
+    assert "mlst" in model.card.evaluation["grouped_by"]
+    assert "whole strains" in model.card.evaluation["validation"]
+    assert model.manifest.clones

@@ -7,6 +7,7 @@ import numpy as np
 
 from maldiwatch.models.calls import Decision
 from maldiwatch.models.card import Card
+from maldiwatch.models.file.clones import refuse_if_unlike
 from maldiwatch.models.file.novelty import refuse_if_novel
 from maldiwatch.models.recipe import Calls
 from maldiwatch.spectra.spectrum import Floats
@@ -14,6 +15,7 @@ from maldiwatch_trainer.calibration.thresholds import set_thresholds
 from maldiwatch_trainer.datasets.dataset import Dataset
 from maldiwatch_trainer.datasets.examples import Indices
 from maldiwatch_trainer.fitting.calibration import Calibration, calibrate
+from maldiwatch_trainer.fitting.clones import set_clone_limits
 from maldiwatch_trainer.fitting.cross_validation import CrossValidation
 from maldiwatch_trainer.fitting.prototypes import set_limit
 from maldiwatch_trainer.metrics import Scorer, means_by
@@ -27,12 +29,25 @@ class DecisionRule:
     calibration: Calibration
     usual_likeness: Floats
     novelty_limit: float
+    clone_limits: tuple[float, ...]
     card: Card
 
     def refusals(self, likeness: Floats) -> list[Decision | None]:
         """From each row's likeness to each class."""
         nearest = (likeness / self.usual_likeness).max(axis=1).tolist()
         return [refuse_if_novel(value, self.novelty_limit) for value in nearest]
+
+    def apply(self, cv: CrossValidation, rows: Indices) -> tuple[Floats, list[Decision | None]]:
+        """The calibrated probabilities of these predictions, and why each would be refused."""
+        probabilities = self.calibration(cv.probabilities[rows])
+        refusals = self.refusals(cv.likeness[rows])
+        if self.clone_limits:
+            each = zip(refusals, probabilities.tolist(), cv.clone_likeness[rows], strict=True)
+            refusals = [
+                novel or refuse_if_unlike(self.card, row, likeness, self.clone_limits)
+                for novel, row, likeness in each
+            ]
+        return probabilities, refusals
 
 
 def fit_decision_rule(
@@ -43,11 +58,15 @@ def fit_decision_rule(
     rows, scores = cv.rows[among], cv.probabilities[among]
     labels, isolates = dataset.labels[rows], dataset.isolates[rows]
     calibration = calibrate(scores, labels, isolates)
-    thresholds = set_thresholds(calibration(scores), labels, isolates, dataset.task, calls)
+    probabilities, likeness = calibration(scores), cv.clone_likeness[among]
+    clone_limits: tuple[float, ...] = ()
+    if card.kind == "clone":
+        clone_limits = set_clone_limits(card, likeness, probabilities, labels, isolates)
+    thresholds = set_thresholds(probabilities, labels, isolates, dataset.task, calls)
     usual, limit = set_limit(cv.likeness[among], labels, calls)
     told_apart = _told_apart(card, scores, labels, isolates) if card.names_species else ()
     card = card.model_copy(update={"thresholds": thresholds, "told_apart": told_apart})
-    return DecisionRule(calibration, usual, limit, card)
+    return DecisionRule(calibration, usual, limit, clone_limits, card)
 
 
 def _told_apart(card: Card, scores: Floats, labels: Indices, isolates: Indices) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ _WHO = frozenset(
         subject donor participant animal individual case group mixture"""
     )
 )
+_STRAIN = "strain", "stamm", "souche"
 _NUMBER = frozenset(
     ["id", "ids", "no", "nr", "num", "number", "name", "code", "key", "uid", "uuid"]
 )
@@ -24,6 +25,11 @@ _ABOUT = frozenset(
         rep fold split label class target outcome mic publication paper study reference pmid doi
         medium culture path file species organism outbreak clone resistant resistance"""
     )
+)
+_TYPE = re.compile(
+    r"(mlst|cgmlst|wgs)?(st|mlst|cgmlst|cc|sequencetype|clonalcomplex|lineage|clade|cluster|clone?"
+    r"|klon|sero(type|var|group)|(geno|ribo|pulso)type|(spa|emm|pfge)(type)?"
+    r"|(strain|clone|clonal|outbreak)(type|group|cluster))(id|name)?"
 )
 _HOST = re.compile(
     r"^(pat|subject|donor|participant|animal|individual|case|group|mrn|ipp|nhc)(?!h)"
@@ -69,6 +75,16 @@ def names_isolates(name: str) -> bool:
     return _WHO.issuperset(stem) if stem else column_words(name) == ["id"]
 
 
+def names_types(name: str) -> bool:
+    """True for "ST", "MLST" and "spa type", whose every value is a strain of many isolates."""
+    return bool(_TYPE.fullmatch(column_key(name)))
+
+
+def names_strains(name: str) -> bool:
+    """As `names_types`, and for "strain", which many laboratories call an isolate."""
+    return names_types(name) or (names_isolates(name) and column_words(name)[0] in _STRAIN)
+
+
 def spans_isolates(name: str) -> bool:
     """Whether one value of a column that groups rows, such as a patient, may be many isolates."""
     return bool(_HOST.search(column_key(name))) or (
@@ -100,6 +116,7 @@ def describes_row(name: str) -> bool:
     return (
         not parts
         or names_isolates(name)
+        or names_types(name)
         or counts_replicates(name)
         or not (_WHO | _ABOUT).isdisjoint(parts)
         or (parts[-1] in _NUMBER and parts != ["no"])

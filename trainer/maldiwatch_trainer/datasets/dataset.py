@@ -28,6 +28,7 @@ from maldiwatch_trainer.datasets.grouping import (
     groups_per_class,
     in_the_gaps,
     numbered,
+    strain_clues,
     within_sites,
 )
 from maldiwatch_trainer.datasets.near_copies import (
@@ -142,6 +143,8 @@ class Dataset:
 
     def grouped(self, named: Sequence[str], found: Sequence[Clue]) -> Self:
         """By the columns that the user named and, where those are empty, by what was found."""
+        strains = strain_clues(self.columns, self.labels, self.task)
+        named = [name for name in named if name not in (clue.name for clue in strains)]
         if site := site_column(self.columns):
             found = within_sites(found, self.columns[site])
         given = [Clue(n, self.columns[n], one_isolate=not spans_isolates(n)) for n in named]
@@ -153,7 +156,7 @@ class Dataset:
             replicates = self._replicates([*naming, copies])
         else:
             replicates = self._replicates([*naming, copies, *alike])
-        clues = [*given, *in_the_gaps(given, [*found, *alike]), copies]
+        clues = [*given, *strains, *in_the_gaps(given, [*found, *alike]), copies]
         grouping = group_rows(clues, self.labels, self.task.fewest_isolates)
         grouped = replace(
             self, groups=grouping.groups, replicates=replicates, grouped_by=grouping.by

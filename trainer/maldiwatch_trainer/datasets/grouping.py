@@ -15,10 +15,12 @@ from maldiwatch_trainer.datasets.columns import (
     counts_replicates,
     names_circumstance,
     names_isolates,
+    names_strains,
+    names_types,
     spans_isolates,
 )
 from maldiwatch_trainer.datasets.examples import Indices
-from maldiwatch_trainer.datasets.tasks import Task
+from maldiwatch_trainer.datasets.tasks import NEGATIVE, POSITIVE, Task, is_strain
 
 Texts = NDArray[np.object_]
 
@@ -68,7 +70,8 @@ def groups_per_class(labels: Indices, groups: Indices, classes: int = 0) -> Indi
 
 def column_clues(columns: Mapping[str, Texts], labels: Indices, task: Task) -> list[Clue]:
     """Columns that name an isolate or a patient, or that behave as if they did."""
-    clues = []
+    clues, strains = [], strain_columns(columns, labels, task)
+    columns = {name: values for name, values in columns.items() if name not in strains}
     for name, values in columns.items():
         if names_isolates(name):
             one_a_species = task.positive is None and len(set(values)) <= len(task.classes)
@@ -88,6 +91,43 @@ def column_clues(columns: Mapping[str, Texts], labels: Indices, task: Task) -> l
     if not name_replicates([clue for clue in clues if clue.one_isolate]):
         clues += _counted_replicates(columns, labels)
     return [replace(clue, warns=False) for clue in clues] if name_replicates(clues) else clues
+
+
+def strain_columns(columns: Mapping[str, Texts], labels: Indices, task: Task) -> list[str]:
+    """For a model of one clone, the columns that say which strain an isolate is of.
+
+    A column called "strain" only numbers the isolates, unless most of the clone share a value.
+    """
+    if task.kind != "clone" or task.positive is None:
+        return []
+
+    def shared_by_the_clone(values: Texts) -> bool:
+        own = values[labels == POSITIVE]
+        return bool(2 * np.bincount(numbered(own)).max(initial=0) > len(own))
+
+    return [
+        name
+        for name, values in columns.items()
+        if name == task.target
+        or names_types(name)
+        or (names_strains(name) and shared_by_the_clone(values))
+    ]
+
+
+def strain_clues(columns: Mapping[str, Texts], labels: Indices, task: Task) -> list[Clue]:
+    """Each other strain stays in one fold, so that it is tested as one that was never seen."""
+    clues = []
+    for name in strain_columns(columns, labels, task):
+        known = (labels == NEGATIVE) & np.array([is_strain(value) for value in columns[name]], bool)
+        values = np.where(known, columns[name], "")
+        clues.append(Clue(name, values, binding=False, warns=False, one_isolate=False))
+    return clues
+
+
+def is_kept_whole(clue: Clue, groups: Indices) -> bool:
+    """Whether it has values, and no two groups share one."""
+    joined = _joined(groups, clue.values)
+    return bool(_known(clue.values).any()) and len(set(joined)) == len(set(groups))
 
 
 def _counted_replicates(columns: Mapping[str, Texts], labels: Indices) -> list[Clue]:

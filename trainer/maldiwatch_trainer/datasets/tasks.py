@@ -12,6 +12,7 @@ from maldiwatch.models.card import MAX_CLASSES, Card, Intermediate, Kind
 from maldiwatch.models.recipe import Recipe
 from maldiwatch.vocabulary.interpretations import interpretation, is_non_susceptible
 from maldiwatch.vocabulary.missing import is_missing
+from maldiwatch_trainer.datasets.columns import names_strains
 
 NEGATIVE, POSITIVE, OTHER = range(3)
 """The order of classes, where one is positive."""
@@ -23,6 +24,7 @@ _ORGANISMS = {"mssa": "S", "mrsa": "R"} | dict.fromkeys(
 _YES = frozenset({"1", "yes", "y", "true", "positive", "pos", "+", "(+)", "present"})
 _NO = frozenset({"0", "-1", "no", "n", "false", "negative", "neg", "absent", "other", "control"})
 _CLONE = re.compile(r"clon|outbreak|lineage|\bst\d+")
+_NO_STRAIN = re.compile(r"no[nt]|un(known|typ|relat|ique|assign)|other|sporadic|singleton|novel")
 _SPECIES = re.compile(r"species|organism|genus|taxon")
 
 
@@ -46,6 +48,11 @@ class Task:
     def fewest_isolates(self) -> int:
         """Of each class. A species differs so much from others that two show it."""
         return 2 if self.positive is None else 5
+
+    @property
+    def pools_strains(self) -> bool:
+        """Whether the labels name several other strains, which make up the negative class."""
+        return self.kind == "clone" and self.negative == _rest(self.positive)
 
     def spoken(self, name: str) -> str:
         """A class in a sentence or a legend, where a bare 1 or "yes" would say nothing."""
@@ -104,6 +111,11 @@ def define_task(
     return Task(target, kind, (negative, positive), positive, negative)
 
 
+def is_strain(label: str) -> bool:
+    """False for a word that stands for any number of them, such as "other" or "non-ST131"."""
+    return not (is_missing(label) or _key(label) in _NO or _NO_STRAIN.match(_key(label)))
+
+
 def _category(label: str) -> str | None:
     return interpretation(label) or _ORGANISMS.get(_key(label))
 
@@ -149,7 +161,7 @@ def _positive(keys: list[str]) -> str | None:
 
 
 def _kind(column: str, drug: str | None, recipe: Recipe, *, binary: bool) -> Kind:
-    if _CLONE.search(column.casefold()):
+    if _CLONE.search(column.casefold()) or (binary and names_strains(column)):
         return "clone"
     if binary and (drug or re.search("resist|mrsa", column.casefold())):
         return "resistance"

@@ -3,15 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from maldiwatch.isolates.error_rates import Rate
 from maldiwatch.models.card import Card
 from maldiwatch.models.recipe import Calls
 from maldiwatch_trainer.calibration.thresholds import NO_CALLS, isolates_needed
 from maldiwatch_trainer.datasets.dataset import Dataset
-from maldiwatch_trainer.datasets.grouping import Texts
+from maldiwatch_trainer.datasets.grouping import Texts, is_kept_whole, strain_clues
 from maldiwatch_trainer.datasets.organisms import organisms
 from maldiwatch_trainer.datasets.splits import Split
+from maldiwatch_trainer.datasets.tasks import NEGATIVE
 from maldiwatch_trainer.evaluation.confounding import confounders
+
+MORE_FALSE_ALARMS = "Strains that the model never saw may give more false alarms than it shows."
 
 
 def about_data(dataset: Dataset, splits: Sequence[Split] = ()) -> list[str]:
@@ -43,6 +48,28 @@ def about_model(card: Card, dataset: Dataset, auc_interval: list[float] | None) 
     if len(card.classes) == 2 and card.positive is None and card.kind != "species":
         cautions.append("Neither class is known to be the one to find: give --positive for a band.")
     return cautions
+
+
+def about_strains(dataset: Dataset) -> list[str]:
+    """A clone model's false alarms are on the strains that it never saw."""
+    if dataset.task.kind != "clone" or dataset.task.positive is None:
+        return []
+    others, known = dataset.labels == NEGATIVE, np.zeros(len(dataset), bool)
+    for clue in strain_clues(dataset.columns, dataset.labels, dataset.task):
+        typed = clue.values != ""
+        if typed.any() and not is_kept_whole(clue, dataset.groups):
+            return [
+                f"Too few other strains in {clue.name} to leave whole ones out, which takes "
+                f"{dataset.task.fewest_isolates}. {MORE_FALSE_ALARMS}"
+            ]
+        known |= typed
+    unknown, total = (len(set(dataset.isolates[rows])) for rows in (others & ~known, others))
+    if not unknown:
+        return []
+    return [
+        f"No strain is known for {unknown} of the {total} isolates that are not the clone, so the "
+        f"folds could not leave their strains out: give a column such as ST. {MORE_FALSE_ALARMS}"
+    ]
 
 
 def about_band(card: Card, calls: Calls) -> list[str]:

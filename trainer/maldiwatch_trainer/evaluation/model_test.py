@@ -14,7 +14,7 @@ from maldiwatch.vocabulary.missing import is_missing
 from maldiwatch_trainer.calibration.thresholds import NO_CALLS
 from maldiwatch_trainer.datasets.columns import find_column, names_isolates
 from maldiwatch_trainer.datasets.dataset import Dataset, Request
-from maldiwatch_trainer.datasets.grouping import SAMPLE_ID, Texts
+from maldiwatch_trainer.datasets.grouping import SAMPLE_ID, Texts, strain_columns
 from maldiwatch_trainer.datasets.organisms import of_organism
 from maldiwatch_trainer.datasets.tasks import Task
 from maldiwatch_trainer.evaluation import cautions
@@ -93,10 +93,12 @@ def unseen(test: Dataset, card: Card, trained: Dataset | None = None) -> Dataset
 
 
 def _isolate_names(dataset: Dataset) -> dict[str, Texts]:
+    """A new isolate of a strain that was trained on is new all the same."""
+    strains = strain_columns(dataset.columns, dataset.labels, dataset.task)
     return {
         name: cells
         for name, cells in dataset.columns.items()
-        if name in dataset.grouped_by or names_isolates(name)
+        if (name in dataset.grouped_by or names_isolates(name)) and name not in strains
     }
 
 
@@ -110,8 +112,12 @@ def apply(model: Model, dataset: Dataset) -> Predictions:
     else:
         aligned = dataset.aligned(view.landmarks)
         matrix = aligned.matrix(view)
-        objections = [model.objection(fingerprint) for fingerprint in aligned.fingerprints(view)]
+        fingerprints = aligned.fingerprints(view)
+        objections = [model.objection(fingerprint) for fingerprint in fingerprints]
     probabilities = model.runtime.probabilities(matrix).astype(float)
+    if clones := model.manifest.clones:
+        each = zip(objections, fingerprints, probabilities.tolist(), strict=True)
+        objections = [novel or clones.objection(card, mark, row) for novel, mark, row in each]
     refusals = [
         out_of_scope(card, origin, {name: cells[row] for name, cells in dataset.columns.items()})
         or objection

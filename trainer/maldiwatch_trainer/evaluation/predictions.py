@@ -9,7 +9,7 @@ import numpy as np
 from maldiwatch.broker.results import Prediction
 from maldiwatch.isolates.combination import Answer, combine
 from maldiwatch.isolates.error_rates import Rate, error_rates
-from maldiwatch.models.calls import Decision
+from maldiwatch.models.calls import UNLIKE_CLONE, Decision
 from maldiwatch.models.card import Card
 from maldiwatch.models.file.mixtures import MIXED
 from maldiwatch.spectra.spectrum import Floats
@@ -84,16 +84,20 @@ class Predictions:
         dataset, strangers = known.dataset, self.dataset.labels == len(self.dataset.classes)
         scorer = Scorer(dataset.labels, known.scores, known.probabilities.argmax(axis=1))
         misses = known.probabilities - np.eye(len(dataset.classes))[dataset.labels]
+        codes = [why.reason_code for why in known.refusals if why]
+        unlike = codes.count(UNLIKE_CLONE)
         figures = {
             **known.brief(),
             "intervals": scorer.intervals(dataset.groups, seed) if len(dataset) else {},
             "brier": float((misses**2).sum() / 2 / len(dataset)) if len(dataset) else None,
             "confusion": scorer.confusion().astype(int).tolist(),
-            "known_refused": Rate(sum(map(bool, known.refusals)), len(dataset)).to_dict(),
+            "known_refused": Rate(len(codes) - unlike, len(dataset)).to_dict(),
             "by": known.by_column(),
         }
         if self.cards[0].detects_mixtures:
             figures["called_mixed"] = Rate(known.refusals.count(MIXED), len(dataset)).to_dict()
+        if self.cards[0].kind == "clone":
+            figures[UNLIKE_CLONE] = Rate(unlike, len(dataset)).to_dict()
         if strangers.any():
             rates = error_rates(self.subset(np.flatnonzero(strangers)).calls(), None)
             figures["strangers_named"] = Rate(rates.wrong.total, rates.no_call.total).to_dict()

@@ -18,7 +18,7 @@ from maldiwatch_trainer.datasets.reading.circumstances import days
 from maldiwatch_trainer.datasets.splits import Split, fold_numbers
 from maldiwatch_trainer.evaluation.held_out import with_mixtures
 from maldiwatch_trainer.evaluation.predictions import Predictions
-from maldiwatch_trainer.fitting.cross_validation import CrossValidation, predict_splits
+from maldiwatch_trainer.fitting.cross_validation import LearnerScores, predict_splits
 from maldiwatch_trainer.progress import Progress
 
 LATEST_SHARE = 0.25
@@ -66,24 +66,21 @@ def _places(dataset: Dataset, column: str) -> Texts:
 
 
 def run_transfer(
-    dataset: Dataset,
-    recipe: Recipe,
-    scheme: Scheme,
-    cv: CrossValidation,
-    card: Card,
-    seed: int,
-    progress: Progress,
+    scores: LearnerScores, scheme: Scheme, card: Card, progress: Progress
 ) -> Predictions:
     """Each split's thresholds are set on its training isolates, as they would have been."""
+    dataset, recipe = scores.dataset, scores.recipe
     steps = progress(scheme.splits, f"Testing {scheme.key.replace('_', ' ')}", len(scheme.splits))
-    found = predict_splits(dataset, recipe, scheme.description, steps, seed)
-    split_of = np.repeat(np.arange(len(scheme.splits)), [len(s.test) for s in scheme.splits])
+    found = predict_splits(dataset, recipe, scheme.description, steps, scores.seed)
+    split_of = found.split_of
     probabilities, refusals, cards = [], [], []
     for number, split in enumerate(scheme.splits):
+        cv = scores.like(found.pipelines[number])
         among = np.flatnonzero(np.isin(cv.rows, split.train))
         rule = fit_decision_rule(dataset, cv, card, recipe.calls, among)
-        probabilities.append(rule.calibration(found.probabilities[split_of == number]))
-        refusals += rule.refusals(found.likeness[split_of == number])
+        calibrated, refused = rule.apply(found, np.flatnonzero(split_of == number))
+        probabilities.append(calibrated)
+        refusals += refused
         cards.append(rule.card)
     tested, refusals = dataset.subset(found.rows), with_mixtures(refusals, found, card)
     return Predictions(

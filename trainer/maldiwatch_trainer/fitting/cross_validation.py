@@ -1,7 +1,7 @@
 """Cross-validation: every row is predicted by a fit that never saw its group."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,9 @@ from maldiwatch.spectra.spectrum import Floats
 from maldiwatch_trainer.datasets.columns import find_column
 from maldiwatch_trainer.datasets.dataset import Dataset
 from maldiwatch_trainer.datasets.examples import Indices
-from maldiwatch_trainer.datasets.grouping import numbered
+from maldiwatch_trainer.datasets.grouping import is_kept_whole, numbered, strain_clues
 from maldiwatch_trainer.datasets.splits import Split, k_fold, leave_one_out, leave_values_out
+from maldiwatch_trainer.fitting.clones import find_contrasts
 from maldiwatch_trainer.fitting.fold import Fold
 from maldiwatch_trainer.fitting.pipeline import Pipeline, fit
 from maldiwatch_trainer.fitting.prototypes import find_prototypes
@@ -35,6 +36,48 @@ class CrossValidation:
     likeness: Floats
     mixed: NDArray[np.bool_]
     """Whether each shows two of the classes at once, which counts if those are species."""
+    clone_likeness: Floats
+    """To each class of a clone model. Any other model's has no columns."""
+
+    @property
+    def split_of(self) -> Indices:
+        """The number of each prediction's split."""
+        return np.repeat(np.arange(len(self.splits)), [len(split.test) for split in self.splits])
+
+
+@dataclass(frozen=True, eq=False)
+class LearnerScores:
+    """Out-of-fold scores by one learner at a time, where the folds chose several.
+
+    Two learners' scores are on two scales, and a calibration of their mixture suits neither.
+    """
+
+    dataset: Dataset
+    recipe: Recipe
+    cv: CrossValidation
+    seed: int
+    _found: dict[str, CrossValidation] = field(default_factory=dict)
+
+    def learner(self, pipeline: Pipeline) -> str:
+        """Equal for fits that differ only in the settings of the recipe's own learner."""
+        chosen = pipeline.recipe.learner
+        return "" if chosen.name == self.recipe.learner.name else chosen.model_dump_json()
+
+    def like(self, pipeline: Pipeline) -> CrossValidation:
+        """The cross-validation, with this fit's learner in every fold."""
+        if (learner := self.learner(pipeline)) not in self._found:
+            folds = zip(self.cv.pipelines, self.cv.splits, strict=True)
+            scores = self.cv.probabilities.copy()
+            for number, (chosen, split) in enumerate(folds):
+                if self.learner(chosen) != learner:
+                    scores[self.cv.split_of == number] = self._predict(pipeline.recipe, split)
+            self._found[learner] = replace(self.cv, probabilities=scores)
+        return self._found[learner]
+
+    def _predict(self, tuned: Recipe, split: Split) -> Floats:
+        fold = Fold(self.dataset.subset(split.train), self.seed, tuned.processing.align)
+        fitted = fit(tuned.model_copy(update={"tuning": ()}), fold)
+        return fitted.probabilities(fitted.matrix(self.dataset.subset(split.test)))
 
 
 def cross_validate(
@@ -59,6 +102,7 @@ def predict_splits(
     columns: Indices | None = None,
 ) -> CrossValidation:
     splits, pipelines, probabilities, likeness, mixed = [], [], [], [], []
+    clones = []
     for train, test in steps:
         splits.append(Split(train, test))
         fold = Fold(dataset.subset(train), seed, recipe.processing.align)
@@ -71,9 +115,12 @@ def predict_splits(
         likeness.append(prototypes.likeness(fingerprints))
         mixtures = MixtureTest(prototypes.matrix[:, prototypes.starts], dataset.source.takes)
         mixed += [mixtures.is_mixed(fingerprint) for fingerprint in fingerprints]
+        if dataset.task.kind == "clone":
+            clones.append(find_contrasts(fold, view).likeness(fingerprints))
     rows = np.concatenate([split.test for split in splits])
     by_row = np.concatenate(probabilities), np.concatenate(likeness), np.array(mixed)
-    return CrossValidation(scheme, splits, pipelines, rows, *by_row)
+    clone_likeness = np.concatenate(clones or [np.empty((len(rows), 0))])
+    return CrossValidation(scheme, splits, pipelines, rows, *by_row, clone_likeness)
 
 
 def plan(dataset: Dataset, validation: Validation, seed: int) -> tuple[str, list[Split]]:
@@ -94,4 +141,11 @@ def plan(dataset: Dataset, validation: Validation, seed: int) -> tuple[str, list
         else:
             why = f" (the data name no {wanted} to leave out)"
     splits = k_fold(labels, groups, validation.folds, seed)
-    return f"{len(splits)} folds of whole isolates{why}", splits
+    return f"{len(splits)} folds of whole {_kept_whole(dataset)}{why}", splits
+
+
+def _kept_whole(dataset: Dataset) -> str:
+    strains = strain_clues(dataset.columns, dataset.labels, dataset.task)
+    if named := [clue.name for clue in strains if is_kept_whole(clue, dataset.groups)]:
+        return f"isolates, and of whole strains by {' and '.join(named)}"
+    return "isolates"

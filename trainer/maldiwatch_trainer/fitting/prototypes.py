@@ -66,18 +66,18 @@ def set_limit(likeness: Floats, labels: Indices, calls: Calls) -> tuple[Floats, 
 def _centres(isolates: Matrix, count: int, *, blurred: bool) -> Matrix:
     """The mean, and the centres of lineages by spherical k-means from far-apart seeds."""
     isolates = isolates / np.linalg.norm(isolates, axis=1, keepdims=True).clip(1e-9)
-    mean = centres = _unit(isolates.sum(axis=0, keepdims=True), blurred)
+    mean = centres = unit_blurred(isolates.sum(axis=0, keepdims=True), blurred)
     for _ in range(min(count - 1, len(isolates))):
         farthest = (isolates @ centres.T).max(axis=1).argmin()
-        centres = np.concatenate([centres, _unit(isolates[[farthest]], blurred)])
+        centres = np.concatenate([centres, unit_blurred(isolates[[farthest]], blurred)])
     for _ in range(ROUNDS):
         nearest = (isolates @ centres.T).argmax(axis=1)
         members = (nearest == np.unique(nearest)[:, None]).astype(np.float32)
-        centres = _unit(members @ isolates, blurred)
+        centres = unit_blurred(members @ isolates, blurred)
     return np.concatenate([mean, centres])
 
 
-def _unit(sums: Matrix, blurred: bool) -> Matrix:
+def unit_blurred(sums: Matrix, blurred: bool) -> Matrix:
     smooth = convolve1d(sums, BLUR, mode="constant") if blurred else sums
     lengths = np.sqrt((smooth * sums).sum(axis=1, keepdims=True).clip(1e-18))
     return np.asarray(smooth / lengths, np.float32)

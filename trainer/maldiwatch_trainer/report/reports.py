@@ -1,10 +1,11 @@
 """Which sections a training report and an evaluation have."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from maldiwatch.models.calls import UNLIKE_CLONE
 from maldiwatch.models.card import Card
 from maldiwatch_trainer.datasets.grouping import groups_per_class
 from maldiwatch_trainer.evaluation.model_test import Evaluated
@@ -116,9 +117,30 @@ def _method(run: TrainingRun, figures: Figures) -> Blocks:
         "Each isolate was called with a calibration and "
         "thresholds fitted on other isolates. The final model was fitted on all the data, and "
         f"sees {figures['selected_features']:,} of {figures['features']:,} features.",
+        *_learners(figures["folds_chose"], recipe.learner.name),
+        *_clone_test(figures),
         f"The novelty test refuses whatever has a likeness under {figures['novelty_limit']:.2f}, "
         "where a usual member of a class has 1. A close relative of a known class can pass it.",
         "On every training row, onnxruntime's probabilities lie within "
         f"{figures['export_difference']:.1g} of the learner's.",
         Table(["Recipe", "Settings"], [[key, json.dumps(v)] for key, v in settings.items() if v]),
+    ]
+
+
+def _learners(folds: Mapping[str, int], final: str) -> Blocks:
+    if folds.keys() == {final}:
+        return []
+    chosen = " and ".join(f"{name} in {count}" for name, count in folds.items())
+    return [
+        f"The figures are those of each fold's own choice of learner: {chosen}. The final model "
+        f"is {final}, and its calibration and thresholds rest on that learner in every fold."
+    ]
+
+
+def _clone_test(figures: Figures) -> Blocks:
+    if not (unlike := figures["cv"].get(UNLIKE_CLONE)):
+        return []
+    return [
+        "A call of a clone also needs likeness to the clone's own isolates. In cross-validation, "
+        f"{unlike['count']} of {unlike['total']} spectra or rows got no call for lack of it."
     ]

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from maldiwatch import vocabulary
 from maldiwatch.labels import SPECIES
+from maldiwatch.models.card import Kind
 from maldiwatch.settings import Section
 from maldiwatch_trainer.panel.pairs import model_name
 
@@ -54,6 +55,12 @@ class Target(Section):
     @property
     def recipe(self) -> str:
         return self.preset or ("species" if self.target == SPECIES else "resistance")
+
+    @property
+    def kind(self) -> Kind:
+        if self.target == SPECIES:
+            return "species"
+        return "resistance" if vocabulary.antibiotic(self.target) else "clone"
 
     @property
     def model_name(self) -> str:

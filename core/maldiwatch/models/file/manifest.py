@@ -9,6 +9,7 @@ from pydantic import ValidationError, model_validator
 from maldiwatch.errors import Refusal
 from maldiwatch.models.card import Card, Record
 from maldiwatch.models.file.arrays import Packed
+from maldiwatch.models.file.clones import CloneTest
 from maldiwatch.models.file.drivers import Drivers
 from maldiwatch.models.file.novelty import Novelty, cell_count
 from maldiwatch.models.recipe import Recipe, faults
@@ -34,6 +35,7 @@ class Manifest(Record):
     """The names of a table model's features."""
     novelty: Novelty | None
     """A marker has its landmarks instead."""
+    clones: CloneTest | None = None
     drivers: tuple[Drivers, ...]
     """One for each class."""
     check_inputs: Packed
@@ -53,6 +55,7 @@ class Manifest(Record):
             or (novelty and len(novelty.prototypes.places) != cells)
             or self.check_probabilities.matrix.shape != (len(self.check_inputs.matrix), classes)
             or (novelty and max(novelty.starts, default=0) >= novelty.prototypes.width)
+            or (self.clones and not self.clones.fits(cells, classes))
             or len(self.drivers) != classes
             or any(column >= width for drivers in self.drivers for column in drivers.columns)
         ):

@@ -92,5 +92,5 @@ def _extract(model: Model, case: Case) -> None:
 
 
 def _predict(model: Model, case: Case) -> Prediction:
-    warp, _ = case.sight.aligned(model.view)
-    return model.predict(case.sight.vector(model.view), warp.shift_ppm)
+    warp, fingerprint = case.sight.aligned(model.view)
+    return model.predict(case.sight.vector(model.view), warp.shift_ppm, fingerprint)

@@ -12,6 +12,7 @@ from sqlalchemy import (
     Row,
     Table,
     Text,
+    func,
     insert,
     select,
     update,
@@ -76,6 +77,12 @@ def since_conclusion(connection: Connection, job: str, plan: str) -> Sequence[At
     concluded = query.where(trainings.c.outcome.in_(CONCLUDED)).order_by(None)
     last = connection.execute(concluded.order_by(trainings.c.id.desc()).limit(1)).first()
     return connection.execute(query.where(trainings.c.id >= (last.id if last else 0))).all()
+
+
+def count_refusals(connection: Connection, job: str) -> int:
+    """Under any plan: another recipe is another look at the same labels."""
+    query = select(func.count()).select_from(trainings).filter_by(job=job, outcome=Ending.REFUSED)
+    return connection.execute(query).scalar_one()
 
 
 def products_of(connection: Connection, job: str) -> list[str]:

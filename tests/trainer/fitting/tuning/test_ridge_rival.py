@@ -27,3 +27,13 @@ def test_one_marker_among_noise_stays_with_the_trees(tmp_path):
     dataset = table_dataset(tmp_path / "t.csv", isolate_rows(80, signal=3, width=600))
     fitted = fit(RECIPE, Fold(dataset.subset(np.arange(80)), 0))
     assert fitted.recipe.learner.name == "pooled-trees"
+
+
+def test_where_the_folds_disagree_the_calibration_is_the_final_learners_own(tmp_path):
+    dataset = table_dataset(tmp_path / "t.csv", isolate_rows(60, signal=2.5, width=60))
+    trained = train(dataset, RECIPE, name="m")
+    assert len(trained.figures["folds_chose"]) == 2
+    alone = train(dataset, trained.run.final.recipe.changed({"tuning": []}), name="m")
+    assert trained.card.thresholds == alone.card.thresholds
+    assert trained.run.rule.calibration.slope == alone.run.rule.calibration.slope
+    assert (trained.run.held_out.scores != alone.run.held_out.scores).any()

@@ -70,7 +70,9 @@ def from_table(path: Path, request: Request, recipe: Recipe) -> Dataset:
     rows = rows_where(columns, request.where, request.labels or path)
 
     task = request.task_for(target, list(columns[target][rows]), recipe)
-    classes, warnings = classes_of(list(columns.pop(target)[rows]), task)
+    classes, warnings = classes_of(list(columns[target][rows]), task)
+    if not task.pools_strains:
+        del columns[target]
     rows = rows[[name is not None for name in classes]]
     matrix = values(replace(table, rows=[table.rows[at] for at in places[rows]]), features)
     columns = {name: cells[rows] for name, cells in columns.items()}

@@ -10,7 +10,6 @@ from pydantic import Field
 from maldiwatch.models.recipe import Recipe
 from maldiwatch_trainer.datasets.examples import Indices
 from maldiwatch_trainer.datasets.splits import fold_numbers
-from maldiwatch_trainer.fitting.calibration import calibrate
 from maldiwatch_trainer.fitting.fold import Fold
 from maldiwatch_trainer.fitting.inner_folds import InnerFolds, InnerPredictions
 from maldiwatch_trainer.fitting.interfaces import Learner, Tuner, Tuning
@@ -20,7 +19,8 @@ from maldiwatch_trainer.fitting.pipeline import fit
 SQUARE_ROOTS = 1, 3
 """The eighth root suits peak tables, in which a peak's presence says more than its height."""
 FEW_GROUPS = 300
-LEAST_SLOPE, TWO_CLASS_SLOPE = 2, 3
+SLOPE = 3
+"""Between two classes ridge is then about as sure as the trees, so the folds' scores rank alike."""
 FEWEST_GROUPS = 20
 """Of each class, that a sample of the rows keeps."""
 
@@ -48,8 +48,7 @@ class RidgeRival(Tuner):
         few = len(np.unique(fold.dataset.groups)) < FEW_GROUPS
         if ridge <= (own - doubt if few else own + doubt):
             return Tuning(recipe, {"learner": self.against, **merits})
-        slope = _slope(ridges[roots], sample.dataset.isolates[inner.tested])
-        learner = {"name": "ridge", "square_roots": roots, "slope": slope}
+        learner = {"name": "ridge", "square_roots": roots, "slope": SLOPE}
         changes = {"learner": learner, "selection": [], "augmentation": []}
         return Tuning(recipe.changed(changes), {"learner": "ridge", **merits})
 
@@ -76,14 +75,3 @@ def _predict(recipe: Recipe, fold: Fold, inner: InnerFolds) -> InnerPredictions:
 
 def _merit(predictions: InnerPredictions) -> float:
     return predictions.auc if predictions.probabilities.shape[1] == 2 else predictions.accuracy
-
-
-def _slope(predictions: InnerPredictions, isolates: Indices) -> float:
-    """One calibration serves all the folds, so ridge must be about as sure as the trees are.
-
-    Between two classes a fitted slope varies so much that it mixes up the folds' ranks.
-    """
-    labels, scores = predictions
-    if scores.shape[1] == 2:
-        return TWO_CLASS_SLOPE
-    return max(calibrate(scores, labels, isolates).slope, LEAST_SLOPE)

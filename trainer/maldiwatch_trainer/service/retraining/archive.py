@@ -22,6 +22,7 @@ from maldiwatch.store.models.registry import promotions
 from maldiwatch.store.reporting.answers import answers
 from maldiwatch.store.reporting.patients import patients_of
 from maldiwatch.store.spectra.records import load_envelope, results
+from maldiwatch_trainer.datasets.columns import names_strains
 from maldiwatch_trainer.service.retraining.cases import Case, Spot
 from maldiwatch_trainer.service.settings import Target
 
@@ -46,12 +47,14 @@ def load_cases(connection: Connection, target: Target) -> list[Case]:
         query = query.where(~_found_mixed(chosen))
     rows = connection.execute(query.where(USABLE).order_by(chosen.c.id, results.c.id)).all()
     patients, cases = patients_of(connection, chosen), []
+    strains = _strains(connection, chosen, target) if target.kind == "clone" else {}
     for _, its_rows in groupby(rows, key=lambda row: row.id):
         first, *_ = shots = list(its_rows)
         specimen = f"specimen {first.site} {first.accession}"
         group = f"patient {patients[first.id]}" if first.id in patients else specimen
         spots = tuple(Spot(*row[-len(Spot._fields) :]) for row in shots)
-        cases.append(Case(first.id, first.site, first.first_at, first.value, group, spots))
+        typed = tuple(strains.get(first.id, ()))
+        cases.append(Case(first.id, first.site, first.first_at, first.value, group, spots, typed))
     if target.target != SPECIES:
         return cases
     # An isolate known only as "Klebsiella" may be of a species that has its own class.
@@ -74,6 +77,20 @@ def originals_of(
             # Retention may have removed it since.
             with suppress(Refusal):
                 yield unpack(envelope or b""), spots
+
+
+def _strains(
+    connection: Connection, chosen: Subquery, target: Target
+) -> dict[int, list[tuple[str, str]]]:
+    theirs = labels.c.isolate_id.in_(select(chosen.c.id)), labels.c.target != target.target
+    names = connection.scalars(select(labels.c.target).where(*theirs).distinct()).all()
+    query = select(*labels.c["isolate_id", "target", "value"]).order_by(labels.c.target)
+    strains = defaultdict(list)
+    for isolate_id, name, value in connection.execute(
+        query.where(*theirs, labels.c.target.in_([*filter(names_strains, names)]))
+    ):
+        strains[isolate_id].append((name, value))
+    return strains
 
 
 def _found_mixed(chosen: Subquery) -> Exists:

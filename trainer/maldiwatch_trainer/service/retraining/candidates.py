@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,15 +14,19 @@ from maldiwatch.errors import Refusal
 from maldiwatch.isolates.combination import combine
 from maldiwatch.isolates.truth import class_of, label_call
 from maldiwatch.labels import SPECIES
-from maldiwatch.models.card import Card, Kind
+from maldiwatch.models.card import Card
 from maldiwatch.models.model import Model
 from maldiwatch.models.recipe import Recipe
 from maldiwatch.models.scoring import score
+from maldiwatch.models.views import View
+from maldiwatch.spectra.alignment.landmarks import Landmarks
 from maldiwatch.store.models import registry
 from maldiwatch_trainer.datasets.dataset import Dataset
+from maldiwatch_trainer.datasets.grouping import numbered
 from maldiwatch_trainer.datasets.reading.preparation import scans_of, spread, suited
 from maldiwatch_trainer.datasets.reading.spectra import Labelled, from_acquisitions
-from maldiwatch_trainer.service.jobs import until
+from maldiwatch_trainer.fitting.fold import landmark_sample
+from maldiwatch_trainer.service.jobs import T, until
 from maldiwatch_trainer.service.retraining.archive import Conditions, load_cases, originals_of
 from maldiwatch_trainer.service.retraining.cases import Case, split
 from maldiwatch_trainer.service.retraining.comparison import (
@@ -31,6 +35,11 @@ from maldiwatch_trainer.service.retraining.comparison import (
     PairedAnswers,
     compare,
     too_small,
+)
+from maldiwatch_trainer.service.retraining.shared_views import (
+    can_share,
+    newest_view,
+    with_shared_view,
 )
 from maldiwatch_trainer.service.settings import Target
 from maldiwatch_trainer.training import Trained, train
@@ -69,6 +78,7 @@ def make_candidate(
     conditions: Conditions,
     stop: threading.Event,
     tried: int | None = None,
+    look: int = 0,
 ) -> Candidate:
     with engine.connect() as connection:
         cases, serving = load_cases(connection, target), _serving(connection, target)
@@ -76,21 +86,33 @@ def make_candidate(
     contested = any(case.site in serving for case in cases)
     if contested and sum(case.site in serving for case in test) < 2 * FEWEST:
         raise _UNTESTABLE
-    scans = (scan for file, _ in originals_of(engine, spread(training)) for scan in scans_of(file))
-    recipe = recipe.model_copy(update={"processing": suited(recipe.processing, scans)})
+    recipe, landmarks = _suited_and_shared(engine, recipe, training)
 
-    def dataset(some: Sequence[Case]) -> Dataset:
+    def progress(steps: Iterable[T], description: str, total: int) -> Iterable[T]:
+        return until(stop, steps)
+
+    def dataset(some: Sequence[Case], of: Target = target) -> Dataset:
         items = until(stop, _labelled(engine, some, conditions))
-        return from_acquisitions(items, target.target, recipe, _kind(target), target.positive)
+        return from_acquisitions(items, of.target, recipe, of.kind, of.positive)
 
+    def every_species() -> Dataset:
+        with engine.connect() as connection:
+            named = load_cases(connection, species := Target(target=SPECIES))
+        sample = landmark_sample(numbered([case.value for case in named]))
+        return dataset([named[row] for row in sample], species)
+
+    learnt = dataset(training)
+    if can_share(recipe):
+        learnt = with_shared_view(learnt, recipe, landmarks, every_species, progress)
     trained = train(
-        dataset(training),
+        learnt,
         recipe,
         name=target.model_name,
         organism=target.organism or None,
         test=dataset(test) if test else None,
-        progress=lambda steps, description, total: until(stop, steps),
+        progress=progress,
         tried=tried,
+        look=look,
     )
     model = Model.from_bytes(trained.model)
     trials = list(_trials(engine, test, model, serving, conditions, stop))
@@ -101,6 +123,19 @@ def make_candidate(
     judged = comparisons[: 1 if len(comparisons) == 2 else None]
     faults = [fault for comparison in judged for fault in comparison.faults(recipe.calls)]
     return Candidate(trained, len(training), comparisons, faults)
+
+
+def _suited_and_shared(
+    engine: Engine, recipe: Recipe, cases: Sequence[Case]
+) -> tuple[Recipe, Landmarks]:
+    """The recipe with a processing that suits these spectra, and the landmarks in use with it."""
+    scans = (scan for file, _ in originals_of(engine, spread(cases)) for scan in scans_of(file))
+    processing = suited(recipe.processing, scans)
+    with engine.connect() as connection:
+        own_range = not recipe.processing.takes_range_from_data
+        view = newest_view(connection, processing, own_range=own_range)
+    view = view or View(processing, recipe.features, Landmarks())
+    return recipe.model_copy(update={"processing": view.processing}), view.landmarks
 
 
 def _serving(connection: Connection, target: Target) -> dict[str, Model]:
@@ -115,16 +150,11 @@ def _serving(connection: Connection, target: Target) -> dict[str, Model]:
     return {site: loaded[key] for site, key in hashes.items()}
 
 
-def _kind(target: Target) -> Kind:
-    if target.target == SPECIES:
-        return "species"
-    return "resistance" if vocabulary.antibiotic(target.target) else "clone"
-
-
 def _labelled(engine: Engine, cases: Sequence[Case], conditions: Conditions) -> Iterator[Labelled]:
     for acquisition, spots in originals_of(engine, cases):
         for case, spot in spots:
             columns = {"site": case.site, "patient": case.group, **conditions.get(case.site, {})}
+            columns |= dict(case.strains)
             yield Labelled(acquisition, case.value, str(case.id), columns, spot.scan)
 
 

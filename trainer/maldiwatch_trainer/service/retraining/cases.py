@@ -29,6 +29,8 @@ class Case:
     group: str
     """Its patient where that is known, and else its specimen."""
     spots: tuple[Spot, ...]
+    strains: tuple[tuple[str, str], ...] = ()
+    """For a clone, its other labels that name a strain, such as ("mlst", "ST73")."""
 
     def seen_by(self, card: Card) -> bool:
         return any(card.has_seen(spot.fid_sha1) for spot in self.spots)

@@ -12,7 +12,7 @@ from maldiwatch.store import audit
 from maldiwatch.store.columns import now
 from maldiwatch.store.models import registry
 from maldiwatch.store.models.registry import models, promotions
-from maldiwatch.store.models.trainings import Attempt, Ending, products_of
+from maldiwatch.store.models.trainings import Attempt, Ending, count_refusals, products_of
 from maldiwatch_trainer.service.jobs import Conclusion
 from maldiwatch_trainer.service.retraining.archive import Conditions, count_new
 from maldiwatch_trainer.service.settings import Target
@@ -54,8 +54,10 @@ class ModelJob:
         # The learners take seconds to import and hundreds of megabytes to hold.
         from maldiwatch_trainer.service.retraining.candidates import make_candidate
 
+        with engine.connect() as connection:
+            look = count_refusals(connection, self.name) + 1
         candidate = make_candidate(
-            engine, self.target, self.recipe, self.conditions, stop, self.tried
+            engine, self.target, self.recipe, self.conditions, stop, self.tried, look
         )
         if candidate.faults:
             return Conclusion(Ending.WORSE, candidate.verdict, candidate.figures)
