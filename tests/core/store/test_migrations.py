@@ -13,7 +13,7 @@ from sqlalchemy import inspect, update
 from maldiwatch import __version__
 from maldiwatch.errors import Refusal
 from maldiwatch.laboratory.hl7.segments import parse
-from maldiwatch.store import schema
+from maldiwatch.store import audit, schema
 from maldiwatch.store.admin.backups import back_up, restore
 from maldiwatch.store.database import load_tables, make_engine, open_database, serialise, sqlite_url
 from maldiwatch.store.reporting.outbox import outbox
@@ -188,3 +188,17 @@ def test_every_field_of_a_released_prediction_is_kept(release, tmp_path):
         for name in row.keys() - {"software", "live"}:
             kept = getattr(prediction, name)
             assert kept == (json.loads(row[name]) if isinstance(kept, list | dict) else row[name])
+
+
+def test_a_model_that_the_first_release_replaced_has_that_in_its_history(tmp_path):
+    with closing(sqlite3.connect(file := tmp_path / "hub.db")) as stored:
+        stored.executescript(lzma.decompress(RELEASES[0].read_bytes()).decode())
+        stored.execute(
+            "INSERT INTO audit (at, actor, action, site, subject, details) VALUES "
+            """('2026-01-01 00:00:00', 'ada', 'promote', 'north', 'model b', '{"replaces":"a"}')"""
+        )
+        stored.commit()
+    engine = open_database(sqlite_url(file))
+    with engine.connect() as connection:
+        assert [entry.subject for entry in audit.history(connection, "model a")] == ["model b"]
+    engine.dispose()

@@ -19,6 +19,7 @@ from maldiwatch_hub.drift.job import Drift
 from support.installation.laboratory import COLI, KLEBSIELLA, Laboratory, sqlite_only
 from support.installation.panel import ERRS, build_panel
 from support.installation.web import act, client_of, serving
+from support.servers.processes import wait_for
 
 NO_LIS = "no LIS, and without one nothing is sent"
 NO_SPECIES = "No species model serves here"
@@ -241,8 +242,9 @@ class TestPromotingSeveral:
         tab.goto(f"{server.url}panel")
         tab.get_by_role("checkbox", name="Choose cro 1").check()
         lab.add("rival", "resistance", promote=())
-        tab.clock.fast_forward(10_000)
-        tab.get_by_role("checkbox", name="Choose rival 1").check()
+        rival = tab.get_by_role("checkbox", name="Choose rival 1")
+        wait_for(lambda: tab.clock.fast_forward(10_000) or rival.count())
+        rival.check()
         tab.get_by_role("button", name="Review 2").click()
         expect(tab.locator("#refusals")).to_contain_text("promote one of them")
 

@@ -1,40 +1,26 @@
-// Keeps the ticks on the panel through its live updates, and counts them.
+// Ticks many of the panel's models at once, and counts the ticks.
 
 const form = document.getElementById("choice");
 const review = document.getElementById("review");
-const boxes = (within = form) => [...within.querySelectorAll("[name=model]")];
-const ticked = new Set();
 
-function show() {
-  for (const box of boxes()) box.checked = ticked.has(box.value);
-  const count = boxes().filter((box) => box.checked).length;
-  document.getElementById("ticked").textContent = count;
-  review.disabled = count === 0;
+function count() {
+  const ticked = form.querySelectorAll(":checked").length;
+  document.getElementById("ticked").textContent = ticked;
+  review.disabled = ticked === 0;
 }
 
-// Only one version in a cell can serve, so these take the newest.
-function tickEach(choose) {
-  for (const cell of form.querySelectorAll(".cell.shadow")) {
-    const box = boxes(cell).find(choose);
-    if (box && !boxes(cell).some((other) => other.checked)) ticked.add(box.value);
+// Only one version in a cell can serve, so this takes the newest that fits.
+function tickEach(selector) {
+  for (const cell of form.querySelectorAll(".cell.shadow:not(:has(:checked))")) {
+    const box = cell.querySelector(selector);
+    if (box) box.checked = true;
   }
-  show();
-}
-
-function readTicks() {
-  for (const box of boxes()) box.checked ? ticked.add(box.value) : ticked.delete(box.value);
-  show();
+  count();
 }
 
 if (review) {
-  form.addEventListener("change", readTicks);
-  addEventListener("pageshow", readTicks);
-  document.getElementById("tick-ready").onclick = () => tickEach((box) => "ready" in box.dataset);
-  document.getElementById("tick-all").onclick = () => tickEach(() => true);
-  form.onreset = () => {
-    ticked.clear();
-    show();
-  };
-  const anywhere = { childList: true, subtree: true };
-  new MutationObserver(show).observe(document.getElementById("panel"), anywhere);
+  for (const event of ["change", "redrawn", "pageshow"]) addEventListener(event, count);
+  form.addEventListener("reset", () => setTimeout(count));
+  document.getElementById("tick-ready").onclick = () => tickEach("[data-ready]");
+  document.getElementById("tick-all").onclick = () => tickEach("[name=model]");
 }
