@@ -94,7 +94,19 @@ def test_a_new_strain_with_the_clones_marker_gets_no_call(trained, tmp_path):
 def test_spectra_of_the_clone_are_called_and_those_of_new_strains_are_not(tmp_path):
     recipe = RECIPE.changed({"learner": {"name": "ridge"}, "validation.folds": 3})
     known = write_strains(tmp_path / "A", {0: 9} | dict.fromkeys(range(1, 7), 2))
-    model = train(load_dataset(known, Request("clone"), recipe), recipe, name="m").load()
+    export = tmp_path / "export.csv"
+    export.write_text((known / "labels.csv").read_text().replace("path,isolate", "Accession,Note"))
+    model = train(load_dataset(known, Request("clone", export), recipe), recipe, name="m").load()
+    assert model.card.evaluation["validation"].endswith("whole strains by ST")
     new = write_strains(tmp_path / "B", {0: 3} | dict.fromkeys(range(7, 13), 1))
     called = [predict(read(fid), model).label == "yes" for fid in sorted(new.rglob("fid"))]
     assert called == [True] * 3 + [False] * 6
+
+
+def test_a_model_of_many_types_gives_a_new_one_no_name(tmp_path):
+    dataset = table_dataset(tmp_path / "t.csv", strain_rows(dict.fromkeys(range(1, 4), 10)), "ST")
+    model = train(dataset, RECIPE, name="m").load()
+    file = write_rows(tmp_path / "new.csv", strain_rows({1: 5, 8: 5, 9: 5}, seed=1))
+    said = [result.predictions[0].label for result in score_rows(read_table(file), [model])]
+    assert said[:5].count("ST1") >= 4
+    assert said[5:] == [None] * 10

@@ -94,12 +94,14 @@ def train(
     )
     card = describe(dataset, recipe, name, organism)
     cv = cross_validate(dataset, recipe, seed, progress)
+    if tried:
+        p_value = chance_p_value(dataset.subset(cv.rows), cv.probabilities)
+        if p_value >= level(tried, look):
+            mixed = LearnerScores(dataset, recipe, cv, seed, apart=False)
+            figures = held_out(mixed, card, recipe.calls).figures(seed)
+            raise NoBetterThanChance(p_value, tried, look, figures)
     scores = LearnerScores(dataset, recipe, cv, seed)
     predictions = held_out(scores, card, recipe.calls)
-    if tried and (p_value := chance_p_value(predictions.dataset, cv.probabilities)) >= level(
-        tried, look
-    ):
-        raise NoBetterThanChance(p_value, tried, look, predictions.figures(seed))
     for _ in progress(range(1), "Fitting on all the data", 1):
         final, rule, graph, manifest, gap = _final(scores, card)
 

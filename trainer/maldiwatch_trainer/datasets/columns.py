@@ -26,11 +26,13 @@ _ABOUT = frozenset(
         medium culture path file species organism outbreak clone resistant resistance"""
     )
 )
-_TYPE = re.compile(
-    r"(mlst|cgmlst|wgs)?(st|mlst|cgmlst|cc|sequencetype|clonalcomplex|lineage|clade|cluster|clone?"
-    r"|klon|sero(type|var|group)|(geno|ribo|pulso)type|(spa|emm|pfge)(type)?"
-    r"|(strain|clone|clonal|outbreak)(type|group|cluster))(id|name)?"
+TYPE_HEADINGS = (
+    *("ST", "MLST", "MLST ST", "cgMLST", "sequence type", "CC", "clonal complex", "clonal group"),
+    *("clone", "clon", "Klon", "clone id", "lineage", "clade", "cluster", "cluster id"),
+    *("serotype", "serovar", "serogroup", "genotype", "ribotype", "pulsotype", "strain type"),
+    *("spa", "spa type", "emm", "emm type", "PFGE", "PFGE type"),
 )
+_TYPES = frozenset(map(column_key, TYPE_HEADINGS))
 _HOST = re.compile(
     r"^(pat|subject|donor|participant|animal|individual|case|group|mrn|ipp|nhc)(?!h)"
 )
@@ -77,7 +79,7 @@ def names_isolates(name: str) -> bool:
 
 def names_types(name: str) -> bool:
     """True for "ST", "MLST" and "spa type", whose every value is a strain of many isolates."""
-    return bool(_TYPE.fullmatch(column_key(name)))
+    return column_key(name) in _TYPES
 
 
 def names_strains(name: str) -> bool:

@@ -12,7 +12,7 @@ from maldiwatch.models.card import MAX_CLASSES, Card, Intermediate, Kind
 from maldiwatch.models.recipe import Recipe
 from maldiwatch.vocabulary.interpretations import interpretation, is_non_susceptible
 from maldiwatch.vocabulary.missing import is_missing
-from maldiwatch_trainer.datasets.columns import names_strains
+from maldiwatch_trainer.datasets.columns import names_strains, names_types
 
 NEGATIVE, POSITIVE, OTHER = range(3)
 """The order of classes, where one is positive."""
@@ -111,6 +111,10 @@ def define_task(
     return Task(target, kind, (negative, positive), positive, negative)
 
 
+def names_clone(column: str) -> bool:
+    return bool(_CLONE.search(column.casefold()))
+
+
 def is_strain(label: str) -> bool:
     """False for a word that stands for any number of them, such as "other" or "non-ST131"."""
     return not (is_missing(label) or _key(label) in _NO or _NO_STRAIN.match(_key(label)))
@@ -161,7 +165,7 @@ def _positive(keys: list[str]) -> str | None:
 
 
 def _kind(column: str, drug: str | None, recipe: Recipe, *, binary: bool) -> Kind:
-    if _CLONE.search(column.casefold()) or (binary and names_strains(column)):
+    if names_clone(column) or names_types(column) or (binary and names_strains(column)):
         return "clone"
     if binary and (drug or re.search("resist|mrsa", column.casefold())):
         return "resistance"

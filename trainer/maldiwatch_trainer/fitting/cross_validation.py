@@ -56,12 +56,15 @@ class LearnerScores:
     recipe: Recipe
     cv: CrossValidation
     seed: int
+    apart: bool = True
+    """If not, the mixture is taken as it is. That saves fits where no model will be made."""
     _found: dict[str, CrossValidation] = field(default_factory=dict)
 
     def learner(self, pipeline: Pipeline) -> str:
         """Equal for fits that differ only in the settings of the recipe's own learner."""
         chosen = pipeline.recipe.learner
-        return "" if chosen.name == self.recipe.learner.name else chosen.model_dump_json()
+        rival = self.apart and chosen.name != self.recipe.learner.name
+        return chosen.model_dump_json() if rival else ""
 
     def like(self, pipeline: Pipeline) -> CrossValidation:
         """The cross-validation, with this fit's learner in every fold."""

@@ -110,5 +110,7 @@ def _pairs(archive: Archive, request: Request, recipe: Recipe, only: str | None)
 
 
 def _counts(dataset: Dataset) -> dict[str, int]:
-    counts = groups_per_class(dataset.labels, dataset.groups, len(dataset.classes))
+    # A clone's groups are whole strains.
+    units = dataset.isolates if dataset.task.kind == "clone" else dataset.groups
+    counts = groups_per_class(dataset.labels, units, len(dataset.classes))
     return dict(zip(dataset.classes, counts.tolist(), strict=True))

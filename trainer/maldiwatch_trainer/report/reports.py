@@ -99,7 +99,7 @@ def _peaks(run: TrainingRun, figures: Figures) -> Blocks:
 
 def _method(run: TrainingRun, figures: Figures) -> Blocks:
     dataset, recipe = run.dataset, run.final.recipe
-    counts = np.bincount(dataset.labels), groups_per_class(dataset.labels, dataset.groups)
+    counts = np.bincount(dataset.labels), groups_per_class(dataset.labels, dataset.isolates)
     grouped = " and ".join(dataset.grouped_by)
     settings = recipe.model_dump(mode="json", exclude={"name", "description"}, exclude_none=True)
     if run.card.takes == "table":
