@@ -8,8 +8,10 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from sqlalchemy import Connection, Engine, select
+from sqlalchemy.exc import DBAPIError
 
 from maldiwatch.broker.results import Prediction, Result
+from maldiwatch.errors import Refusal, UsageError
 from maldiwatch.isolates.controls import Check
 from maldiwatch.models.calls import probability_in_words
 from maldiwatch.models.card import Card
@@ -22,7 +24,12 @@ from maldiwatch.store.spectra.records import results
 from maldiwatch.times import zone_name
 from maldiwatch_cli.output.printing import print_json, printable
 from maldiwatch_hub.clocks import Clocks
+from maldiwatch_hub.collection.first_look import compare_result
+from maldiwatch_hub.collection.populations import Populations
 from maldiwatch_hub.settings import Sites
+
+MOST_BEHIND = 100
+"""Lines. Beyond that, they are printed without the time that a comparison takes."""
 
 
 class Ticker:
@@ -30,6 +37,8 @@ class Ticker:
         self._clocks = Clocks(sites or {})
         self._engine, self._as_json = engine, as_json
         self._waiting: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._populations = Populations()
+        self._hint = "; no model is registered (see `maldiwatch models markers`)"
 
     def show(self, result: Result) -> None:
         with self._engine.connect() as connection:
@@ -40,8 +49,11 @@ class Ticker:
             self._waiting.put(partial(print_json, result.to_dict()))
         else:
             local = self._clocks.local(now(), result.site)
-            line = _line(result, cards, check, held=held)
-            self.write(printable(f"{local:%H:%M:%S} {zone_name(local)}  {line}"))
+            line = f"{local:%H:%M:%S} {zone_name(local)}  {_line(result, cards, check, held=held)}"
+            if check or result.reason or result.predictions:
+                self.write(printable(line))
+            else:
+                self._waiting.put(partial(self._print_compared, line, result))
 
     def write(self, text: str) -> None:
         self._waiting.put(partial(print, text, flush=True))
@@ -50,6 +62,15 @@ class Ticker:
         while not (stop.is_set() and self._waiting.empty()):
             with suppress(Empty):
                 self._waiting.get(timeout=0.25)()
+
+    def _print_compared(self, line: str, result: Result) -> None:
+        """With no model, there are still the site's other isolates to go by."""
+        compared = None
+        with suppress(Refusal, UsageError, DBAPIError), self._engine.connect() as connection:
+            if not result.backfill and self._waiting.qsize() < MOST_BEHIND:
+                compared = compare_result(connection, self._populations, result)
+        print(printable(f"{line}; {compared}" if compared else line) + self._hint, flush=True)
+        self._hint = ""
 
 
 def _as_recorded(connection: Connection, result: Result) -> tuple[str | None, Check | None, bool]:
@@ -72,7 +93,7 @@ def _line(result: Result, cards: Mapping[str, Card], check: Check | None, *, hel
         answers = f"no call: {result.reason}"
     else:
         answers = " | ".join(_answers(result.predictions, cards))
-        answers = answers or "no model is registered (see `maldiwatch models markers`)"
+        answers = answers or f"good spectrum, {result.quality.get('peak_count', 0):.0f} peaks"
     if held and not check:
         answers = f"held, as a control has failed: {answers}"
     spot, sample = result.spot or "-", result.sample_id or result.path.rpartition("/")[2]

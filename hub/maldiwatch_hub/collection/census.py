@@ -15,6 +15,7 @@ from maldiwatch.store.spectra.collection import COLLECTED, collection
 from maldiwatch.vocabulary.groups import look_alike_group
 
 UNNAMED = "Unnamed group "
+ALONE = "like no other isolate here so far"
 USUAL_SHARE = 0.25
 """A group with fewer of a species' isolates may hold no more than a few wrong labels."""
 
@@ -43,6 +44,17 @@ class Census:
             return _with_look_alikes(species)
         named = self._named[group]
         return max(sorted(named), key=named.__getitem__, default=f"{UNNAMED}{group}")
+
+    def describe(self, cell: Cell, *, counted: bool) -> str:
+        """What a spectrum's group says of it. `counted`: its own isolate is in the census."""
+        others = sum(n for (group, _), n in self._counts.items() if group == cell[0]) - counted
+        if cell[1]:
+            return f"named {cell[1]}"
+        if others < 1:
+            return ALONE
+        like = f"looks like the species of {others:,} other isolate{'s' * (others > 1)} here"
+        named = self._named[cell[0]].total()
+        return f"{like} (of those named, most are {self.home(*cell)})" if named else like
 
     def populations(self) -> set[str]:
         return {self.home(*cell) for cell in self._counts}

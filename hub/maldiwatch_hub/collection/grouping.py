@@ -8,14 +8,14 @@ from sqlalchemy import Connection, insert, select
 
 from maldiwatch.errors import Refusal
 from maldiwatch.similarity.peak_lists import PeakList
-from maldiwatch.similarity.species import MIN_OVERLAP, measure_overlap
+from maldiwatch.similarity.species import NEAR
 from maldiwatch.spectra.alignment.landmarks import MIN_PAIRS, Landmarks, Pattern
 from maldiwatch.spectra.processing import LIPIDS
 from maldiwatch.store.spectra.collection import exemplars
 
 
 class Groups:
-    """Serialise first. A spectrum unlike every exemplar becomes one, so no group ever changes."""
+    """A spectrum unlike every exemplar becomes one, so no group ever changes."""
 
     def __init__(self, connection: Connection, site: str) -> None:
         self._connection, self._site = connection, site
@@ -24,17 +24,25 @@ class Groups:
         self._groups: list[int] = [row.group_id for row in rows]
         self._exemplars: tuple[bytes, ...] = tuple(row.peaks for row in rows)
 
-    def place(self, stored: bytes) -> int:
-        """The group of a spot's peaks."""
-        peaks = PeakList.from_bytes(stored)
-        warp = _landmarks(self._exemplars).match(peaks.pattern())
+    def find(self, stored: bytes) -> tuple[int | None, bool]:
+        """The group of a spot's peaks, if there is one yet, and whether an exemplar matches it."""
+        pattern = PeakList.from_bytes(stored).pattern()
+        warp = _landmarks(self._exemplars).match(pattern)
         if warp.kind is not None:
-            return self._groups[warp.kind]
-        if warp.likeness >= MIN_OVERLAP:
-            others = [PeakList.from_bytes(exemplar) for exemplar in self._exemplars]
-            group = self._groups[measure_overlap([peaks], others).argmax()]
-        else:
-            group = max(self._groups, default=0) + 1
+            return self._groups[warp.kind], True
+        if warp.likeness < NEAR:
+            return None, False
+        # One spectrum is a narrow picture of its species, so one that comes near widens it.
+        own = Landmarks([pattern])
+        overlaps = [own.match(_pattern(exemplar)).likeness for exemplar in self._exemplars]
+        return self._groups[np.argmax(overlaps)], False
+
+    def place(self, stored: bytes) -> int:
+        """Serialise first."""
+        group, matched = self.find(stored)
+        group = group or max(self._groups, default=0) + 1
+        if matched:
+            return group
         row = {"site": self._site, "group_id": group, "peaks": stored}
         self._connection.execute(insert(exemplars), row)
         self._groups.append(group)
