@@ -22,7 +22,7 @@ def open_collection(
     if is_unmade(settings.database):
         raise UsageError("this installation has no isolates yet: check --home or --config")
     check_site(site, config, home)
-    catch_up(engine := open_store(config, home), say)
+    catch_up(engine := open_store(config, home), settings.sites, say)
     return engine, settings.sites
 
 

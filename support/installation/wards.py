@@ -31,14 +31,18 @@ class Ward:
     def __init__(self, lab):
         self.lab, self._shots = lab, {}
 
-    def shoot(self, sample_id, strain, species=COLI, *, spots=2, site="north", **given):
-        """A strain is any number. Return the isolate's id."""
+    def results(self, sample_id, strain, species=COLI, *, spots=2, **given):
+        """A strain is any number."""
         results = []
         for _ in range(spots):
             self._shots[strain, species] = number = self._shots.get((strain, species), 0) + 1
             peaks = _shot(strain, species, number).peak_list
             results.append(self.lab.result(sample_id, **{"peak_list": peaks, **given}))
-        self.lab.record(*results, site=site)
+        return results
+
+    def shoot(self, *culture, site="north", **given):
+        """Return the isolate's id."""
+        self.lab.record(*self.results(*culture, **given), site=site)
         return self.lab.rows("results")[-1].isolate_id
 
     def fill(self, count, species=COLI, *, prefix="B", **given):

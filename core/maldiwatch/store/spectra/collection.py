@@ -114,7 +114,7 @@ def why_not_collected(connection: Connection, isolate: Isolate) -> str | None:
     row = connection.execute(select(collection).filter_by(isolate_id=isolate.id)).first()
     if row and row.group_id:
         return None
-    if isolate.due_at or (row and row.stale):
+    if row.stale if row else isolate.due_at:
         return "its spots are still arriving, or have yet to be compared"
     its = select(results.c.id).filter_by(isolate_id=isolate.id)
     if connection.scalar(select(1).where(peak_lists.c.result_id.in_(its), UNFILLED).limit(1)):
