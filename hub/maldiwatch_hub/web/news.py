@@ -18,8 +18,9 @@ from maldiwatch.store.audit import audit
 from maldiwatch.store.labels.findings import findings
 from maldiwatch.store.reporting.orders import orders
 from maldiwatch.store.reporting.outbox import outbox
-from maldiwatch.store.spectra.clones import clones
-from maldiwatch.store.spectra.instruments import list_instruments
+from maldiwatch.store.spectra.clones import WATCHED, clones
+from maldiwatch.store.spectra.collection import latest_change_at
+from maldiwatch.store.spectra.instruments import instruments, list_instruments
 from maldiwatch.store.spectra.isolates import isolates
 from maldiwatch.store.spectra.records import originals, results
 
@@ -38,6 +39,8 @@ _AT_WORK = (
     select(*outbox.c["site", "id", "attempts"]).where(
         outbox.c.state == Delivery.PENDING, outbox.c.attempts > 0
     ),
+    select(*clones.c["site", "id", "changes", "checked"]).where(WATCHED),
+    select(instruments.c.site, latest_change_at(instruments.c.site)),
     select(*clones.c["site", "id", "checked", "problem"]).where(clones.c.ended_at.is_(None)),
 )
 

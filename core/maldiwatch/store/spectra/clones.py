@@ -18,7 +18,6 @@ from sqlalchemy import (
     Text,
     delete,
     exists,
-    func,
     select,
     update,
 )
@@ -26,7 +25,7 @@ from sqlalchemy import (
 from maldiwatch.errors import UsageError
 from maldiwatch.store.columns import Serial, Timestamp, Words
 from maldiwatch.store.database import metadata, partial_index
-from maldiwatch.store.spectra.collection import collection
+from maldiwatch.store.spectra.collection import latest_change_at
 from maldiwatch.store.spectra.isolates import isolates
 
 TARGET = "watched clone "
@@ -95,12 +94,7 @@ WATCHED = clones.c.ended_at.is_(None)
 MEMBER = cases.c.standing == Standing.MEMBER
 UNDECIDED = cases.c.standing == Standing.UNDECIDED
 WATCHED_MEMBERS = select(cases.c.isolate_id).join_from(cases, clones).where(WATCHED, MEMBER)
-LATEST_CHANGE = (
-    select(func.max(collection.c.change))
-    .where(collection.c.site == clones.c.site)
-    .scalar_subquery()
-)
-UNCHECKED = WATCHED & (clones.c.checked < LATEST_CHANGE)
+UNCHECKED = WATCHED & (clones.c.checked < latest_change_at(clones.c.site))
 
 
 def get_clone(connection: Connection, clone_id: int) -> Clone:

@@ -87,9 +87,12 @@ def stale_isolate_ids(connection: Connection, limit: int) -> Sequence[int]:
     return connection.scalars(select(key).where(STALE).order_by(key.desc()).limit(limit)).all()
 
 
+def latest_change_at(site: ColumnElement[str] | str) -> ColumnElement[int]:
+    return select(func.max(collection.c.change)).where(collection.c.site == site).scalar_subquery()
+
+
 def latest_change(connection: Connection, site: str) -> int:
-    query = select(func.max(collection.c.change)).where(collection.c.site == site)
-    return connection.scalar(query) or 0
+    return connection.scalar(select(latest_change_at(site))) or 0
 
 
 def next_change(connection: Connection, site: str) -> int:

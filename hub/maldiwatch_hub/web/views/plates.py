@@ -19,6 +19,7 @@ from maldiwatch_hub.intake.controls import failures_holding
 from maldiwatch_hub.web.access import Before, Day, Id, Name, Visit, Visitor
 from maldiwatch_hub.web.views import Shown
 from maldiwatch_hub.web.views.answers import Model, Panel
+from maldiwatch_hub.web.views.clones import Case, flagged
 from maldiwatch_hub.web.views.instruments import (
     Control,
     Instrument,
@@ -26,6 +27,7 @@ from maldiwatch_hub.web.views.instruments import (
     describe_failures,
 )
 from maldiwatch_hub.web.views.shots import describe_shots
+from maldiwatch_hub.web.views.similar import resemblances
 from maldiwatch_hub.web.views.spots import Spot
 
 MOST_SHOTS = 4 * 384
@@ -67,6 +69,10 @@ class PlateMap(Shown):
     covered: list[str]
     """Positions that failed, and need no other shot."""
     models: list[Model]
+    clones: list[Case]
+    """Its isolates that match a watched clone, or are of one."""
+    resemblances: dict[int, str]
+    """By isolate, what is known of those that no model applies to."""
     complete: bool
     """False if only the latest 1,536 shots are here."""
 
@@ -172,6 +178,8 @@ def _map(visit: Visit, plate: Plate) -> PlateMap:
             if spot.state in FAILED and spot.id not in wanting
         ],
         models=sorted(models.values(), key=lambda model: (model.kind != "species", model.name)),
+        clones=flagged(visit, {spot.isolate_id for spot in shown if spot.isolate_id}),
+        resemblances=resemblances(visit, plate.site, [s for s in shown if s.state == "unscored"]),
         complete=len(records) <= MOST_SHOTS,
     )
 

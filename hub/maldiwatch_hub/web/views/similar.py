@@ -13,13 +13,14 @@ from sqlalchemy import Row
 
 from maldiwatch.errors import Refusal
 from maldiwatch.store.spectra.clones import WATCHED, Standing, cases_of, clones
-from maldiwatch.store.spectra.collection import any_unfilled
+from maldiwatch.store.spectra.collection import COLLECTED, any_unfilled, collection
 from maldiwatch.store.spectra.isolates import isolates, sample_id_of
 from maldiwatch_hub.actions.clones import case_token
 from maldiwatch_hub.actions.isolates import isolate_token
 from maldiwatch_hub.collection.census import Census
 from maldiwatch_hub.web.access import LARGEST_ID, Id, Visit, Visitor
-from maldiwatch_hub.web.views import Shown
+from maldiwatch_hub.web.views import Shown, sentence
+from maldiwatch_hub.web.views.spots import Spot
 
 if TYPE_CHECKING:
     from maldiwatch.similarity.metric import Metric
@@ -123,6 +124,19 @@ def similar(request: Request, visit: Visitor, id: Id, other: Other = None) -> Si
         mirror=_mirror(visit, found.metric, index, row.site, drawn) if drawn else None,
         joinable=_joinable(visit, row),
     )
+
+
+def resemblances(visit: Visit, site: str, spots: Sequence[Spot]) -> dict[int, str]:
+    """What the site's other isolates say of these spots' isolates."""
+    theirs = collection.c.isolate_id.in_({spot.isolate_id for spot in spots})
+    rows = visit.rows(visit.select(collection).where(theirs, COLLECTED)) if spots else []
+    if not rows:
+        return {}
+    census = Census.take(visit.connection, site)
+    return {
+        row.isolate_id: sentence(census.describe((row.group_id, row.species), counted=True))
+        for row in rows
+    }
 
 
 @functools.lru_cache(1)
