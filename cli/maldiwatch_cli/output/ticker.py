@@ -1,5 +1,6 @@
 """Prints results as they come, from a thread of its own: a paused terminal must hold up nothing."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -8,10 +9,8 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from sqlalchemy import Connection, Engine, select
-from sqlalchemy.exc import DBAPIError
 
 from maldiwatch.broker.results import Prediction, Result
-from maldiwatch.errors import Refusal, UsageError
 from maldiwatch.isolates.controls import Check
 from maldiwatch.models.calls import probability_in_words
 from maldiwatch.models.card import Card
@@ -30,6 +29,8 @@ from maldiwatch_hub.settings import Sites
 
 MOST_BEHIND = 100
 """Lines. Beyond that, they are printed without the time that a comparison takes."""
+
+log = logging.getLogger(__name__)
 
 
 class Ticker:
@@ -66,9 +67,13 @@ class Ticker:
     def _print_compared(self, line: str, result: Result) -> None:
         """With no model, there are still the site's other isolates to go by."""
         compared = None
-        with suppress(Refusal, UsageError, DBAPIError), self._engine.connect() as connection:
-            if not result.backfill and self._waiting.qsize() < MOST_BEHIND:
-                compared = compare_result(connection, self._populations, result)
+        if not result.backfill and self._waiting.qsize() < MOST_BEHIND:
+            try:
+                with self._engine.connect() as connection:
+                    compared = compare_result(connection, self._populations, result)
+            except Exception:
+                # The result is recorded, and a remark on it is no reason to stop the services.
+                log.exception("a result could not be compared with the site's isolates")
         print(printable(f"{line}; {compared}" if compared else line) + self._hint, flush=True)
         self._hint = ""
 

@@ -71,6 +71,7 @@ class _Slot:
     lock: threading.Lock = field(default_factory=threading.Lock)
     fit: Fit | None = None
     embedded: Embedded | None = None
+    version: tuple[int, int] | None = None
 
 
 class Populations:
@@ -92,14 +93,18 @@ class Populations:
             return slot.fit
 
     def load(self, connection: Connection, census: Census, name: str) -> tuple[Metric, Embedded]:
-        fit, wanted = self.fit(connection, census, name), list_keys(connection, census, name)
+        fit = self.fit(connection, census, name)
+        version = latest_change(connection, census.site), census.size(name)
         slot: _Slot = self._rows(census.site, name)
         with slot.lock:
+            if slot.embedded and slot.fit is fit and slot.version == version:
+                return fit.metric, slot.embedded
+            wanted = list_keys(connection, census, name)
             known = (
                 [slot.embedded] if slot.embedded and slot.fit is fit else _stored(connection, fit)
             )
             known += embed(connection, fit.metric, missing(wanted, [each.keys for each in known]))
-            slot.fit, slot.embedded = fit, _select(known, wanted)
+            slot.fit, slot.embedded, slot.version = fit, _select(known, wanted), version
             return fit.metric, slot.embedded
 
 
@@ -108,7 +113,7 @@ def fit_afresh(connection: Connection, census: Census, name: str) -> Fit:
     newest = select(key).where(census.members(name)).order_by(key.desc()).limit(FITTED_ON)
     sample = list(read_by_id(connection, connection.scalars(newest).all()).values())
     if not sample:
-        raise Refusal("out_of_date", "the isolates changed while they were compared: try again")
+        raise _changed()
     plates = [plate for isolate in sample for plate in isolate.plate_ids]
     return Fit(fit_metric(*_spots(sample), plates), None, census.size(name), change)
 
@@ -135,6 +140,10 @@ def embed(connection: Connection, metric: Metric, ids: Sequence[int]) -> Iterato
         if found := list(read_by_id(connection, ids[start : start + PART]).values()):
             keys = np.array([(isolate.isolate_id, isolate.change) for isolate in found], np.int64)
             yield Embedded(keys, Population.of(metric, *_spots(found)).rows)
+
+
+def _changed() -> Refusal:
+    return Refusal("out_of_date", "the isolates changed while they were compared: try again")
 
 
 def _serves(connection: Connection, fit: Fit, census: Census, name: str) -> bool:
@@ -166,6 +175,8 @@ def _find(wanted: Keys, known: Sequence[Keys]) -> NDArray[np.intp]:
 
 
 def _select(known: Sequence[Embedded], wanted: Keys) -> Embedded:
+    if not known:
+        raise _changed()
     places = _find(wanted, [each.keys for each in known])
     places = np.sort(places[places >= 0])
     keys = np.concatenate([each.keys for each in known])

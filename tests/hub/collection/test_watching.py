@@ -82,6 +82,21 @@ def test_decisions_label_isolates_and_can_be_undone(ward, member):
 
 
 @sqlite_only
+def test_the_bench_flags_a_match_until_it_is_rejected(ward, member, client):
+    match = ward.shoot("A260002", STRAIN, run="today", spot="B7")
+    ward.shoot("A260003", 3, KLEBSIELLA, run="today", spot="B8")
+    seen = cases(ward)[match]["seen"]
+    bench = client.get("/").text
+    assert "B7, A260002: No model applies. Matches a watched clone." in " ".join(bench.split())
+    assert "Looks like the species of 9 other isolates here." in bench
+    assert "Like no other isolate here so far." in bench
+    for address in (f"/isolates/{match}", "/clones", "/clones/1", "/today"):
+        assert "Mrs Doe&#39;s strain" in client.get(address).text
+    client.post("/api/clones/1/reject", json={"isolate_id": match, "seen": seen}).raise_for_status()
+    assert "watched clone" not in client.get("/").text
+
+
+@sqlite_only
 def test_nothing_about_a_clone_goes_to_the_lis(ward, member):
     ward.lab.add_usual_models()
     match = ward.shoot("A260002", STRAIN)

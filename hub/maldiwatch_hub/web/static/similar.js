@@ -1,10 +1,11 @@
 // Fetches an isolate's similar isolates once its page is up, since a search may take a moment.
 
-const AGAIN_MS = 10_000;
+const [AGAIN_MS, NEWS_MS] = [10_000, 1500];
 let section = document.getElementById("similar");
+let address = section.querySelector("a").href;
 let latest = 0;
 
-async function load(address, focused) {
+async function load(focused) {
   const mine = ++latest;
   let fresh;
   try {
@@ -20,7 +21,7 @@ async function load(address, focused) {
     document.getElementById(focused)?.focus({ preventScroll: true });
   }
   if (!fresh || "unready" in fresh.dataset) {
-    setTimeout(() => mine === latest && load(address), AGAIN_MS);
+    setTimeout(() => mine === latest && load(), AGAIN_MS);
   }
 }
 
@@ -28,7 +29,15 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest("[data-draws]");
   if (!link) return;
   event.preventDefault();
-  load(link.href, link.id);
+  address = link.href;
+  load(link.id);
 });
 
-load(section.querySelector("a").href);
+// The isolate has news. The hub needs a moment to compare it again.
+let waiting;
+document.addEventListener("redrawn", () => {
+  clearTimeout(waiting);
+  waiting = setTimeout(load, NEWS_MS);
+});
+
+load();

@@ -5,7 +5,17 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, true
 
-from maldiwatch.store.spectra.clones import MEMBER, UNDECIDED, WATCHED, Standing, cases, clones
+from maldiwatch.store.spectra.clones import (
+    MEMBER,
+    UNDECIDED,
+    WATCHED,
+    Standing,
+    cases,
+    clones,
+    member_ids,
+)
+from maldiwatch.store.spectra.collection import COLLECTED, collection
+from maldiwatch_hub.collection.census import Census
 from maldiwatch_hub.collection.listing import list_cases, list_clones
 from maldiwatch_hub.web.access import Id, Visit, Visitor
 from maldiwatch_hub.web.views import Shown
@@ -66,6 +76,8 @@ class Clones(Shown):
 
 class ClonePage(Shown):
     clone: Clone
+    compared: int
+    """How many isolates of its species the site has, its members included."""
     members: list[Case]
     undecided: list[Case]
     earlier: list[Case]
@@ -81,9 +93,14 @@ def clone_list(visit: Visitor) -> Clones:
 
 def clone(visit: Visitor, id: Id) -> ClonePage:
     """One clone, with the newest 200 isolates of each standing."""
-    visit.one(clones, this := clones.c.id == id)
+    site = visit.one(clones, this := clones.c.id == id).site
+    census, members = Census.take(visit.connection, site), member_ids(visit.connection, id)
+    rows = visit.rows(
+        visit.select(collection).where(collection.c.isolate_id.in_(members), COLLECTED)
+    )
     return ClonePage(
         clone=Clone(**list_clones(visit.connection, this, limit=1)[0]),
+        compared=sum(map(census.size, {census.home(row.group_id, row.species) for row in rows})),
         members=_cases(visit, this, MEMBER),
         undecided=_cases(visit, this, LATER),
         earlier=_cases(visit, this, UNDECIDED, ~cases.c.later),
