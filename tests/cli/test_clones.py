@@ -99,7 +99,7 @@ def test_with_no_model_the_ticker_says_what_it_knows(ward, capsys):
         ticker.run(stop)
         return capsys.readouterr().out.partition("good spectrum, 60 peaks; ")[2].strip()
 
-    assert shown("A260001", 1).startswith("like no other isolate here so far; no model is")
+    assert shown("A260001", 1).startswith("nothing to compare it with yet; no model is")
     ward.fill(8)
     member = ward.shoot("A260001", 1)
     ward.settle()

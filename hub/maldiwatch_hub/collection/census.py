@@ -15,7 +15,6 @@ from maldiwatch.store.spectra.collection import COLLECTED, collection
 from maldiwatch.vocabulary.groups import look_alike_group
 
 UNNAMED = "Unnamed group "
-ALONE = "like no other isolate here so far"
 USUAL_SHARE = 0.25
 """A group with fewer of a species' isolates may hold no more than a few wrong labels."""
 
@@ -51,7 +50,7 @@ class Census:
         if cell[1]:
             return f"named {cell[1]}"
         if others < 1:
-            return ALONE
+            return "like no other isolate here so far"
         like = f"looks like the species of {others:,} other isolate{'s' * (others > 1)} here"
         named = self._named[cell[0]].total()
         return f"{like} (of those named, most are {self.home(*cell)})" if named else like

@@ -9,7 +9,7 @@ from maldiwatch.store.spectra.collection import collection
 from maldiwatch.store.spectra.isolates import get_isolate, sample_id_of
 from maldiwatch.store.spectra.peak_lists import peaks_in
 from maldiwatch.store.spectra.records import results
-from maldiwatch_hub.collection.census import ALONE, Census
+from maldiwatch_hub.collection.census import Census
 from maldiwatch_hub.collection.grouping import Groups, is_comparable
 from maldiwatch_hub.collection.populations import Populations
 from maldiwatch_hub.collection.searching import Search, search
@@ -26,7 +26,8 @@ def compare_result(connection: Connection, populations: Populations, result: Res
     group, _ = Groups(connection, record.site).find(stored)
     census = Census.take(connection, record.site)
     if not (group and census.size(census.home(group, None))):
-        return ALONE
+        # Its neighbours on the plate may be just like it, and not have settled yet.
+        return "nothing to compare it with yet"
     spots, cell = [PeakList.from_bytes(stored)], (group, None)
     found = search(connection, populations, census, spots, cell, record.isolate_id)
     if found.common and found.common[0]:
