@@ -80,10 +80,11 @@ def measure(real, count):
     times = [cpu_seconds(prepare), cpu_seconds(lambda: maldiwatch("similar", "A1", "--home", home))]
     with serving(engine, {}) as server, client_of(server) as client:
         client.get("/isolates/1")
-        for number in (1, 2):
-            address = f"/isolates/{number}/similar"
-            times.append(cpu_seconds(lambda at=address: client.get(at).raise_for_status()))
-    return [count, *times]
+        first, *later = (
+            cpu_seconds(lambda at=f"/isolates/{n}/similar": client.get(at).raise_for_status())
+            for n in range(1, 7)
+        )
+    return [count, *times, first, np.median(later)]
 
 
 def main():
