@@ -156,6 +156,8 @@ def test_prometheus_watches_a_fleet(fleet, lis, species_model, resistance_model)
             return [each for each in selectors if not api("query", query=each)["result"]]
 
         selectors = {found for query in queries(api) for found in SELECTOR.findall(query)}
+        # These exist only while a clone is watched, as in tests/hub/collection/test_watching.py.
+        selectors -= {"maldiwatch_watched_clone_matches", "maldiwatch_watched_clone_blind"}
         with suppress(AssertionError):
             wait_for(lambda: not absent())
         assert absent() == []

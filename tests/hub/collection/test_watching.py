@@ -38,7 +38,7 @@ def standings(ward):
 
 def gauge(ward, name):
     ward.settle()
-    (family,) = [f for f in from_database(ward.lab.engine) if f.name.endswith(f"clone_{name}")]
+    family = {f.name: f for f in from_database(ward.lab.engine)}[f"maldiwatch_watched_clone_{name}"]
     return {tuple(sample.labels.values()): sample.value for sample in family.samples}
 
 
