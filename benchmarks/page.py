@@ -8,6 +8,7 @@ Then the CPU that the bench page takes with 2 models and with 100, and while it 
 """
 
 import argparse
+import gc
 import html
 import re
 import time
@@ -38,7 +39,7 @@ from support.installation.web import SECRET, client_of, grant, proxy_settings, s
 from support.servers.postgresql import Postgresql
 
 BLOCK, SMALL, REPEATS = 1000, 10_000, 7
-OPEN_PAGES = 20
+MODELS, SHOTS, OPEN_PAGES = (2, 100), 21, 20
 SITES = {"west": 96, "north": BLOCK // 2, "south": BLOCK // 2}
 COPIED = ["plates", "isolates", "results", "scorings", "answers", "ruled_out_answers"]
 COPIED += ["findings", "labels", "outbox", "audit"]
@@ -223,14 +224,13 @@ def full_plate(lab, models):
 
 
 def bench_ms(lab, client):
-    """For the first drawing of a full plate, and for the best of those after one more shot."""
-    first = hub_cpu(lambda: client.get("/").raise_for_status())
-    later = []
-    for n in range(REPEATS):
-        lab.shoot(f"P26{n:05}", run="plate 1", spot=simulator.SPOTS[n])
-        lab.report()
-        later.append(hub_cpu(lambda: client.get("/").raise_for_status()))
-    return 1000 * first, 1000 * min(later)
+    return 1000 * hub_cpu(lambda: client.get("/").raise_for_status())
+
+
+def bench_ms_after_shot(lab, client, number):
+    lab.shoot(f"N26{number:05}", run="plate 1", spot=simulator.SPOTS[number])
+    lab.report()
+    return bench_ms(lab, client)
 
 
 def keep_open(lab, client, seconds):
@@ -263,19 +263,31 @@ def beat(lab):
 
 
 def measure_bench(name, urls):
-    rows = []
-    for url, models in zip(urls, (2, 100), strict=True):
-        lab = Laboratory(open_database(url))
-        with serving(lab.engine, lab.sites) as server, client_of(server) as client:
+    with ExitStack() as stack:
+        hubs, first = [], []
+        for url, models in zip(urls, MODELS, strict=True):
+            lab = Laboratory(open_database(url))
+            stack.callback(lab.engine.dispose)
+            client = stack.enter_context(
+                client_of(stack.enter_context(serving(lab.engine, lab.sites)))
+            )
             # The templates are compiled at their first use.
             lab.shoot("W260001", run="warm")
-            client.get("/").raise_for_status()
+            bench_ms(lab, client)
             full_plate(lab, models)
-            rows.append([models, *bench_ms(lab, client)])
-            rows[-1].append(100 * keep_open(lab, client, OLDEST_SECONDS))
-        lab.engine.dispose()
-    columns = ["models", "first drawing, ms", "after a shot, ms", f"{OPEN_PAGES} open, % of a core"]
-    print_table(f"{name}: the hub's CPU for a bench page of 96 spots ({hardware()})", columns, rows)
+            gc.collect()
+            first.append(bench_ms(lab, client))
+            hubs.append((lab, client))
+        # The two take turns, so that a busy machine slows both alike.
+        later = np.median(
+            [[bench_ms_after_shot(*hub, n) for hub in hubs] for n in range(SHOTS)], axis=0
+        )
+        share = keep_open(*hubs[-1], OLDEST_SECONDS)
+    rows = [["first drawing", *first], [f"after a shot, median of {SHOTS}", *later.tolist()]]
+    columns = ["", *(f"{count} models" for count in MODELS), "ratio"]
+    title = f"{name}: the hub's CPU in ms for a bench page of 96 spots ({hardware()})"
+    print_table(title, columns, [[*row, row[2] / row[1]] for row in rows])
+    print(f"{OPEN_PAGES} open pages with no news take {share:.1%} of a core.")
 
 
 def measure_all(name, new_database, options):

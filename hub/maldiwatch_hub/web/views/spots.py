@@ -84,6 +84,15 @@ class Spot(Shown):
         return [] if self.problem else in_lines(self.answers)
 
     @cached_property
+    def in_words(self) -> str:
+        return "".join(f" {line.targets}: {line.words}." for line in self.lines)
+
+    @cached_property
+    def only_in_shadow(self) -> bool:
+        """No serving model calls resistance or a clone."""
+        return not any(a.positive and a.model.standing == "serving" for a in self.answers)
+
+    @cached_property
     def species(self) -> str | None:
         return next((a.words for a in self.answers if a.model.kind == "species" and a.label), None)
 
