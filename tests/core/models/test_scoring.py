@@ -73,7 +73,9 @@ def test_the_peaks_that_drove_a_call_are_those_that_resistance_planted(models, s
         simulator.culture("K1", COLI, np.random.default_rng(5), resistant=flag).mz
         for flag in (True, False)
     )
-    named = score(shoot(), models)[0].predictions[1].peaks[:3]
+    said = score(shoot(), models)[0].predictions[1]
+    named, own = said.peaks[:3], resistant if said.label == "R" else susceptible
+    assert [mz in said.absent for mz in named] == [abs(own - mz).min() > 4 for mz in named]
     assert sorted(named) == pytest.approx(np.setxor1d(resistant, susceptible), abs=4)
 
 
