@@ -25,16 +25,16 @@ class Prediction:
     label: str | None = None
     rank: Rank | None = None
     """Of a species model's label. A group or genus is not one of the model's classes."""
-    members: Sequence[str] = ()
+    members: tuple[str, ...] = ()
     """The species of a group."""
     probabilities: Mapping[str, float] = field(default_factory=dict)
     shift_ppm: float | None = None
     """Observed minus the model's landmarks."""
     reason: str | None = None
     reason_code: str | None = None
-    peaks: Sequence[float] = ()
+    peaks: tuple[float, ...] = ()
     """The m/z of the peaks that drove the answer, strongest first."""
-    absent: Sequence[float] = ()
+    absent: tuple[float, ...] = ()
     """Those of `peaks` that did so by being weak or absent."""
 
 

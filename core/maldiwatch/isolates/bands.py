@@ -183,7 +183,7 @@ class SiteBand(NamedTuple):
             status=said.status,
             label=said.label,
             rank=said.rank,
-            members=said.members,
+            members=tuple(said.members),
             reason=said.reason,
             reason_code=said.reason_code,
         )

@@ -64,12 +64,12 @@ def statements_for(
     cards: Mapping[str, Card], answers: Mapping[str, Answer], identified: Identification
 ) -> tuple[list[Statement], str | None]:
     """What these models have to say, and why any of them that could apply says nothing."""
-    said, withheld = {}, None
+    objections = {key: identified.objection(cards[key]) for key in cards.keys() & answers.keys()}
+    fitting = [key for key, objection in objections.items() if objection != OTHER_SPECIES]
+    said, withheld = {}, OTHER_SPECIES if len(fitting) < len(objections) else None
     # A model for the very organism overrides a wider one with the same target.
-    for key in sorted(
-        cards.keys() & answers.keys(), key=lambda key: _precedence(cards[key], identified)
-    ):
-        if objection := identified.objection(cards[key]):
+    for key in sorted(fitting, key=lambda key: _precedence(cards[key], identified)):
+        if objection := objections[key]:
             withheld = objection if withheld in (None, OTHER_SPECIES) else withheld
         elif answers[key].status != "not_applicable":
             statement = _statement(key, cards[key], answers[key])

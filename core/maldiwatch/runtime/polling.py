@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 
 
 def poll(work: Callable[[], object], stop: threading.Event, job: str) -> None:
-    """Call `work` until stopped, sooner when it has found some, and log each outage once."""
+    """Call `work` until stopped, sooner if it says there is more, and log each outage once."""
     failing = False
     while not stop.is_set():
         try:

@@ -34,7 +34,7 @@ class Collecting:
         self._engine = engine
 
     def run(self, stop: threading.Event) -> None:
-        poll(self.collect_batch, stop, "collecting")
+        poll(lambda: self.collect_batch() == BATCH, stop, "collecting")
 
     def collect_batch(self) -> int:
         """Deal with one batch of the stale isolates, and return their number."""

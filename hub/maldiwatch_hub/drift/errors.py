@@ -13,7 +13,7 @@ from maldiwatch.senders import Sender
 from maldiwatch.store.columns import now
 from maldiwatch.store.reporting.performance import outcomes
 from maldiwatch.store.spectra import drift
-from maldiwatch.store.spectra.drift import Measure, Point
+from maldiwatch.store.spectra.drift import Key, Measure, Move, Point
 from maldiwatch.store.spectra.instruments import list_instruments
 from maldiwatch.store.spectra.records import results
 from maldiwatch_hub.drift.worksheet import plot
@@ -40,10 +40,13 @@ def chart_errors(connection: Connection, cards: Mapping[str, Card]) -> None:
     }
     for sender, model_hash, measure in before.keys() - latest.keys():
         drift.clear_charts(connection, sender, [measure], model_hash)
+    moves: dict[Sender, dict[Key, Move]] = defaultdict(dict)
     for (sender, model_hash, measure), new in latest.items():
         old = before.get((sender, model_hash, measure))
         if old is None or (old.readings, old.value) != (new.readings, new.value):
-            plot(connection, sender, (model_hash, measure), [new], new)
+            moves[sender][model_hash, measure] = Move([new], new)
+    for sender, its_moves in moves.items():
+        plot(connection, sender, its_moves)
 
 
 def _outcomes_by_instrument(

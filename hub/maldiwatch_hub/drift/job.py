@@ -26,6 +26,8 @@ from maldiwatch_hub.drift.tracker import Tracker
 from maldiwatch_hub.drift.worksheet import Worksheet
 
 LEASE_SECONDS = 600
+REST_SECONDS = 1.0
+"""Saving an instrument's charts costs the same for one result as for many, so they may gather."""
 ERRORS_SECONDS = 30.0
 ERRORS_SHARE = 0.02
 """With many models and sites, error rates are counted less often, to take this share of time."""
@@ -39,7 +41,12 @@ class Drift:
         self._errors_due = time.monotonic()
 
     def run(self, stop: threading.Event) -> None:
-        poll(self._work, stop, "drift detection")
+        def work() -> bool:
+            if not (behind := self._work()):
+                stop.wait(REST_SECONDS)
+            return behind
+
+        poll(work, stop, "drift detection")
 
     def chart_results(self) -> bool:
         """Take in the next page of results, and say whether there was one."""
@@ -65,13 +72,16 @@ class Drift:
                 connection.commit()
 
     def _work(self) -> bool:
+        """Whether more results are waiting."""
         if (started := time.monotonic()) >= self._errors_due:
             # Set first, so that a failure here leaves the other charts their turn.
             self._errors_due = started + ERRORS_SECONDS
             spent = time.thread_time()
             self.chart_errors()
             self._errors_due += (time.thread_time() - spent) / ERRORS_SHARE
-        return self.chart_results()
+        with self._engine.connect() as connection:
+            unread = drift.unread_results(connection)
+        return unread > 0 and self.chart_results() and unread > PAGE
 
 
 def _chart_page(connection: Connection, page: Sequence[Record]) -> None:

@@ -16,7 +16,7 @@ from maldiwatch.senders import Sender
 from maldiwatch.store import audit
 from maldiwatch.store.models.registry import identifiers
 from maldiwatch.store.spectra import drift
-from maldiwatch.store.spectra.drift import Key, Point
+from maldiwatch.store.spectra.drift import Key, Move, Point
 from maldiwatch.store.spectra.records import Record, to_result
 from maldiwatch_hub.drift.control import RULES, Level, point
 from maldiwatch_hub.drift.tracker import Tracker
@@ -60,17 +60,17 @@ class Worksheet:
         for retired in self.tracker.models() - cards.keys():
             self.tracker.forget(retired)
             drift.clear_charts(connection, self._sender, list(RULES), retired)
-        for key, (level, at) in self._latest.items():
-            plot(connection, self._sender, key, self._kept[key], point(RULES[key[1]], level, at))
+        moves = {
+            key: Move(self._kept[key], point(RULES[key[1]], level, at))
+            for key, (level, at) in self._latest.items()
+        }
+        plot(connection, self._sender, moves)
         drift.save_state(connection, self._sender, _STATE.dump_python(self.tracker))
 
 
-def plot(
-    connection: Connection, sender: Sender, key: Key, kept: Sequence[Point], latest: Point
-) -> None:
-    """Extend a chart, and put each start and end of a signal in the audit trail and the log."""
-    model_hash, measure = key
-    for turn in drift.extend_chart(connection, sender, key, kept, latest):
+def plot(connection: Connection, sender: Sender, moves: Mapping[Key, Move]) -> None:
+    """Extend charts, and put each start and end of a signal in the audit trail and the log."""
+    for (model_hash, measure), turn in drift.extend_charts(connection, sender, moves):
         action = "drift signal" if turn.signal else "drift ended"
         details: dict[str, Any] = {"measure": measure, "value": round(turn.value, 3)}
         details |= {"model": model_hash} if model_hash else {}

@@ -56,17 +56,11 @@ def _vouched(result: Result, message: Message) -> Result:
         name: getattr(result, name) for name in ("id", "run", "sample_id", "serial", "fid_sha1")
     }
     keys: dict[str, Any] = {name: text and _key(text) for name, text in names.items()}
-    predictions = [
-        prediction if key == prediction.model_hash else replace(prediction, model_hash=key)
-        for prediction in result.predictions
-        for key in [_key(prediction.model_hash)]
-    ]
     return replace(
         result,
         site=message.sender.site,
         instrument=message.sender.instrument,
         backfill=result.backfill or message.kind == Kind.BACKFILL_RESULTS,
-        predictions=predictions,
         **keys,
     )
 

@@ -1,7 +1,7 @@
 """Records originals and results, which arrive in either order and more than once."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -50,6 +50,7 @@ class Intake:
                 new += _record(connection, self._sites.get(site, DEFAULT_SITE), arrived)
         for result in new:
             _count(result)
+        _count_predictions(new)
 
 
 def _original(message: Message) -> dict[str, object]:
@@ -141,12 +142,13 @@ def _count(result: Result) -> None:
     metrics.RESULTS.labels(result.site, result.instrument, result.outcome, stream).inc()
     if result.outcome == "refuse":
         metrics.REFUSALS.labels(result.site, _label(result.reason_code)).inc()
-    if not result.backfill:
-        for prediction in result.predictions:
-            metrics.PREDICTIONS.labels(
-                result.site, _label(prediction.model), prediction.status
-            ).inc()
-        if result.written_at:
-            metrics.FILE_TO_RESULT.labels(result.site).observe(
-                max(time.time() - result.written_at, 0)
-            )
+    if result.written_at and not result.backfill:
+        metrics.FILE_TO_RESULT.labels(result.site).observe(max(time.time() - result.written_at, 0))
+
+
+def _count_predictions(new: Sequence[Result]) -> None:
+    made = Counter(
+        (r.site, p.model, p.status) for r in new if not r.backfill for p in r.predictions
+    )
+    for (site, model, status), count in made.items():
+        metrics.PREDICTIONS.labels(site, _label(model), status).inc(count)

@@ -25,7 +25,7 @@ class Reporting:
         self._known = set(sites)
 
     def run(self, stop: threading.Event) -> None:
-        poll(self.report_due, stop, "reporting")
+        poll(lambda: self.report_due() == BATCH, stop, "reporting")
 
     def report_due(self) -> int:
         """Deal with one batch of the isolates that are due, and return their number."""

@@ -33,7 +33,7 @@ Step = Callable[[Model, Case], Prediction | None]
 def answer(case: Case, models: Sequence[Model]) -> tuple[Prediction, ...]:
     """Step by step, not model by model, which keeps each step's code in the processor's cache."""
     answers: list[Prediction | None] = [None] * len(models)
-    for step in (_screen, _find_marker, _align, _recognise, _extract, _predict):
+    for step in (_screen, _find_marker, _recognise, _predict):
         pairs = zip(answers, models, strict=True)
         answers = [done or _guarded(step, model, case) for done, model in pairs]
     return tuple(filter(None, answers))
@@ -77,18 +77,10 @@ def _find_marker(model: Model, case: Case) -> Prediction | None:
     return model.predict(np.array([found], np.float32), shift_ppm)
 
 
-def _align(model: Model, case: Case) -> None:
-    case.sight.aligned(model.view)
-
-
 def _recognise(model: Model, case: Case) -> Prediction | None:
     warp, fingerprint = case.sight.aligned(model.view)
     objection = model.objection(fingerprint)
     return model.answer(objection, warp.shift_ppm) if objection else None
-
-
-def _extract(model: Model, case: Case) -> None:
-    case.sight.vector(model.view)
 
 
 def _predict(model: Model, case: Case) -> Prediction:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     BigInteger,
@@ -16,6 +16,7 @@ from sqlalchemy import (
     Integer,
     Table,
     Text,
+    bindparam,
     delete,
     func,
     select,
@@ -199,26 +200,39 @@ def points_of(connection: Connection, chart: Chart, limit: int = 300) -> list[Po
     return points if points[-1:] == [latest] else [*points, latest][-limit:]
 
 
-def extend_chart(
-    connection: Connection, sender: Sender, key: Key, kept: Sequence[Point], latest: Point
-) -> list[Point]:
-    """Add points to a chart's past, and return those at which a signal starts or ends."""
-    names = {**asdict(sender), "model_hash": key[0], "measure": key[1]}
-    before = select(*drift_charts.c["signal_since", "points"]).filter_by(**names)
-    since, last = connection.execute(before).first() or (None, 0)
-    turns = []
-    for point in (*kept, latest):
-        if point.signal != (since is not None):
-            since = point.at if point.signal else None
-            turns.append(point)
-    rows = [{**names, **vars(point), "number": n} for n, point in enumerate(kept, last + 1)]
-    if rows:
-        last += len(rows)
-        connection.execute(drift_points.insert(), rows)
-        old = drift_points.c.number <= last - KEPT_POINTS
-        connection.execute(delete(drift_points).filter_by(**names).where(old))
-    standing = {**names, **vars(latest), "signal_since": since, "points": last}
-    upsert(connection, drift_charts, [standing])
+class Move(NamedTuple):
+    kept: Sequence[Point]
+    """The points to add to a chart's past."""
+    latest: Point
+
+
+def extend_charts(
+    connection: Connection, sender: Sender, moves: Mapping[Key, Move]
+) -> list[tuple[Key, Point]]:
+    """Returns the points at which a signal starts or ends."""
+    whose = asdict(sender)
+    query = select(*drift_charts.c["model_hash", "measure", "signal_since", "points"])
+    before = {row[:2]: row[2:] for row in connection.execute(query.filter_by(**whose))}
+    turns, points, outdated, standing = [], [], [], []
+    for key, (kept, latest) in moves.items():
+        names = {**whose, "model_hash": key[0], "measure": key[1]}
+        since, last = before.get(key, (None, 0))
+        for point in (*kept, latest):
+            if point.signal != (since is not None):
+                since = point.at if point.signal else None
+                turns.append((key, point))
+        points += [{**names, **vars(point), "number": n} for n, point in enumerate(kept, last + 1)]
+        last += len(kept)
+        if kept and last > KEPT_POINTS:
+            outdated.append({**names, "last": last - KEPT_POINTS})
+        standing.append({**names, **vars(latest), "signal_since": since, "points": last})
+    if points:
+        connection.execute(drift_points.insert(), points)
+    if outdated:
+        its = [drift_points.c[key.name] == bindparam(key.name) for key in drift_charts.primary_key]
+        old = delete(drift_points).where(*its, drift_points.c.number <= bindparam("last"))
+        connection.execute(old, outdated)
+    upsert(connection, drift_charts, standing)
     return turns
 
 

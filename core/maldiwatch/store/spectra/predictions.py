@@ -36,7 +36,7 @@ SAID = (
     *("status", "label", "rank", "members", "probabilities", "shift_ppm"),
     *("reason", "reason_code", "peaks", "absent"),
 )
-"""The fields of a `Prediction`, in their stored order. A new one goes last, and has a default."""
+"""The fields of a `Prediction`, in their stored order."""
 
 scorings = Table(
     "scorings",
@@ -47,7 +47,6 @@ scorings = Table(
     Column("said", LargeBinary, nullable=False),  # Deflated JSON: `SAID` for each of the models.
 )
 
-_FIELDS = WHOSE + SAID
 _whose, _said = attrgetter(*WHOSE), attrgetter(*SAID)
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -85,12 +84,33 @@ def predictions_of(
     for result_id, key, packed in rows:
         members = zip(load_list(connection, key), json.loads(zlib.decompress(packed)), strict=True)
         found[result_id] += [
-            Prediction(**dict(zip(_FIELDS, whose + said, strict=False)))
+            _prediction(*whose, *said)
             for whose, said in members
             if models is None or whose[0] in models
         ]
         found[result_id].sort(key=attrgetter("model"))
     return found
+
+
+def _prediction(*stored: Any) -> Prediction:
+    key, model, target, status, label, rank, members, chances, shift, why, code, peaks, absent = (
+        stored
+    )
+    return Prediction(
+        model_hash=key,
+        model=model,
+        target=target,
+        status=status,
+        label=label,
+        rank=rank,
+        members=tuple(members),
+        probabilities=chances,
+        shift_ppm=shift,
+        reason=why,
+        reason_code=code,
+        peaks=tuple(peaks),
+        absent=tuple(absent),
+    )
 
 
 def count_rows(connection: Connection, result_ids: Collection[int]) -> Counter[int]:

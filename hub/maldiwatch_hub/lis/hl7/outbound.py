@@ -67,7 +67,10 @@ def escape(text: str) -> str:
 
 def segment(name: str, fields: Mapping[int, str]) -> str:
     first = 2 if name == "MSH" else 1
-    return "|".join([name, *[fields.get(n, "") for n in range(first, max(fields) + 1)]]).rstrip("|")
+    every = [""] * (max(fields) + 1)
+    for number, text in fields.items():
+        every[number] = text
+    return "|".join([name, *every[first:]]).rstrip("|")
 
 
 class _Writer:
