@@ -22,12 +22,13 @@ from maldiwatch.similarity.metric import Metric
 from maldiwatch.similarity.peak_lists import PeakList
 from maldiwatch.similarity.population import Population, fit_metric
 from maldiwatch.store.spectra.collection import collection, latest_change
+from maldiwatch.store.spectra.peak_lists import peak_lists
 from maldiwatch.store.spectra.search_indexes import find_index, indexes, parts
 from maldiwatch_hub.collection.census import Census
 from maldiwatch_hub.collection.reading import Collected, read_by_id
 
 FITTED_ON = 2000
-"""The newest isolates."""
+"""The newest isolates, and as many of those that have replicates."""
 PART = 2000
 REFIT_SHARE = 0.1
 """A small population's metric is fitted again once so much of it has changed."""
@@ -111,7 +112,10 @@ class Populations:
 def fit_afresh(connection: Connection, census: Census, name: str) -> Fit:
     key, change = collection.c.isolate_id, latest_change(connection, census.site)
     newest = select(key).where(census.members(name)).order_by(key.desc()).limit(FITTED_ON)
-    sample = list(read_by_id(connection, connection.scalars(newest).all()).values())
+    replicated = newest.join_from(collection, peak_lists, peak_lists.c.counts_for == key)
+    replicated = replicated.group_by(key).having(func.count() > 1)
+    ids = sorted({*connection.scalars(newest), *connection.scalars(replicated)})
+    sample = list(read_by_id(connection, ids).values())
     if not sample:
         raise _changed()
     plates = [plate for isolate in sample for plate in isolate.plate_ids]
@@ -159,8 +163,8 @@ def _stored(connection: Connection, fit: Fit) -> list[Embedded]:
 
 
 def _spots(found: Sequence[Collected]) -> tuple[list[PeakList], list[int]]:
-    peak_lists = [peaks for isolate in found for peaks in isolate.peak_lists()]
-    return peak_lists, [isolate.isolate_id for isolate in found for _ in isolate.stored_peaks]
+    spots = [peaks for isolate in found for peaks in isolate.peak_lists()]
+    return spots, [isolate.isolate_id for isolate in found for _ in isolate.stored_peaks]
 
 
 def _find(wanted: Keys, known: Sequence[Keys]) -> NDArray[np.intp]:

@@ -1,3 +1,4 @@
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -6,6 +7,7 @@ from maldiwatch.errors import Refusal, UsageError
 from maldiwatch.store.admin.retention import prune_results
 from maldiwatch.store.spectra.clones import get_clone
 from maldiwatch_hub.actions import clones, isolates, sample_ids
+from maldiwatch_hub.collection import indexing, populations
 from maldiwatch_hub.collection.listing import list_cases, list_clones
 from maldiwatch_hub.collection.matching import check_clone
 from maldiwatch_hub.collection.populations import Populations
@@ -152,6 +154,24 @@ def test_a_watch_that_can_match_nothing_says_so(ward):
     assert (gauge(ward, "blind"), early in cases(ward)) == ({("north", "1"): 1}, False)
     with lab.engine.connect() as connection:
         assert "retracted" in list_clones(connection, limit=1)[0]["problem"]
+
+
+def test_a_few_replicates_give_a_stored_population_its_threshold(ward, monkeypatch):
+    monkeypatch.setattr(indexing, "STORED_FROM", 5)
+    monkeypatch.setattr(populations, "FITTED_ON", 8)
+    member = ward.shoot("A260001", STRAIN, spots=1)
+    ward.fill(14, spots=1)
+
+    def blind():
+        ward.settle()
+        indexing.Indexing(ward.lab.engine).index_sites(threading.Event())
+        return gauge(ward, "blind")["north", "1"]
+
+    ward.settle()
+    ward.lab.act(clones.watch, [member], "ward 4")
+    assert blind()
+    ward.fill(5, spots=1)  # A second spot for each of the oldest.
+    assert not blind()
 
 
 def test_a_colleague_or_another_hub_comes_between(ward, member):
