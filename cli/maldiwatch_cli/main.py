@@ -27,6 +27,7 @@ COMMANDS = {
     "results": "Search, export, trace and re-score results.",
     "reports": "Assign, release, retract and resend LIS reports.",
     "clones": "Watch for a clone, and confirm or reject its matches.",
+    "clusters": "List and export the clusters that the hub has found.",
     "labels": "Import laboratory results.",
     "models": "Register, compare, promote and roll back models.",
     "packet": "Write a validation packet for an inspector.",

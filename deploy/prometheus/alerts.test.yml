@@ -546,3 +546,18 @@ tests:
         exp_samples:
           - labels: '{alertname="MaldiwatchSourceDown", source="broker"}'
             value: 1
+
+  - name: MaldiwatchClusterFound
+    interval: 1m
+    input_series:
+      - series: maldiwatch_new_clusters{site="north"}
+        values: 0x4 1x4
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - labels: '{alertname="MaldiwatchClusterFound", site="north"}'
+            value: 1

@@ -280,3 +280,10 @@ groups:
         annotations:
           summary: "Nothing can match watched clone {{ $labels.clone }} at {{ $labels.site }}."
           runbook: docs/runbook.md#maldiwatchcloneblind
+
+      - alert: MaldiwatchClusterFound
+        expr: max by (site) (maldiwatch_new_clusters) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A rare pattern has appeared in several patients at {{ $labels.site }}."
+          runbook: docs/runbook.md#maldiwatchclusterfound

@@ -8,6 +8,7 @@ from maldiwatch.broker.messages import Handler
 from maldiwatch.broker.topology import ARCHIVE, HEALTH, RECORD, Lane
 from maldiwatch.laboratory.settings import LabelSettings
 from maldiwatch.runtime.service import Loop
+from maldiwatch_hub.clusters.job import Clustering
 from maldiwatch_hub.collection.collecting import Collecting
 from maldiwatch_hub.collection.filling import Filling
 from maldiwatch_hub.collection.indexing import Indexing
@@ -50,6 +51,7 @@ class Hub:
             Collecting(engine).run,
             Indexing(engine).run,
             Watching(engine).run,
+            Clustering(engine, sites).run,
             self.faults.run,
             Watchdog(engine, sites).run,
         )

@@ -77,10 +77,11 @@ def populate(lab, site, mark):
 
     subjects = _watch_a_clone(Ward(lab), site, mark)
     ids["clones"] = lab.rows("clones")[-1].id
+    ids["clusters"] = _add_a_cluster(lab, site, mark, [subjects["confirm"], subjects["add"]])
 
     def address(route):
         kind = route.removeprefix("/api").strip("/").partition("/")[0]
-        if route.endswith(("/similar", "/watch")):
+        if kind == "isolates" and route.endswith(("/similar", "/watch")):
             return route.format(id=subjects["add"])
         named = {"hash": candidate, "site": site, "instrument": "bench"}
         return route.format(**named, **({"id": ids[kind]} if "{id}" in route else {}))
@@ -110,3 +111,21 @@ def _watch_a_clone(ward, site, mark):
     ward.lab.act(clones.reject, ward.lab.rows("clones")[-1].id, ids[3])
     ward.settle(deliver=False)
     return {"remove": ids[1], "confirm": ids[2], "reject": ids[2], "undo": ids[3], "add": ids[4]}
+
+
+def _add_a_cluster(lab, site, mark, ids):
+    """Stored as the hub would, which would need a history of forty isolates to find one."""
+    from maldiwatch.store.columns import now
+    from maldiwatch.store.spectra.clusters import clusters, members
+
+    portrait = {"isolates": ids, "similarities": [[1, 0.9], [0.9, 1]], "threshold": 0.8}
+    portrait |= {"indistinguishable": ids, "peaks": [{"mz": 6711, "first": 1, "second": 0}]}
+    row = {"site": site, "species": f"{mark} coli", "state": "new", "portrait": portrait}
+    row |= dict.fromkeys(("found_at", "first_at", "last_at"), now())
+    with lab.engine.begin() as connection:
+        adding = clusters.insert().values(earlier=0, among=40, patients=4, **row)
+        number = connection.scalar(adding.returning(clusters.c.id))
+        connection.execute(
+            members.insert(), [{"isolate_id": i, "cluster_id": number, "checksum": 0} for i in ids]
+        )
+    return number

@@ -46,6 +46,7 @@ def test_the_demo_tells_its_whole_story(source, environment, tmp_path):
     shown = run(environment / "bin" / "maldiwatch", "demo", "--exit", cwd=tmp_path)
     assert "simulated" in shown.splitlines()[0]
     steps = [": Escherichia coli", "is flat", "ORU^R01", "runs in shadow", "promotes it"]
-    places = [shown.index(step) for step in (*steps, "rolls it back", "signal at bench-2", "Done")]
+    steps += ["rolls it back", "signal at bench-2", "raises a cluster", "Done"]
+    places = [shown.index(step) for step in steps]
     assert places == sorted(places)
     assert "signal at bench-1" not in shown

@@ -25,6 +25,7 @@ def _settings(lis_port: int) -> str:
     return f"""
 [sites.{SITE}]
 settle_seconds = 2
+max_age_hours = 720  # The outbreak's plates are dated back.
 lis.address = {lis_port}
 lis.test = true
 

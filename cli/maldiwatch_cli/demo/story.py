@@ -8,10 +8,11 @@ import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
 import numpy as np
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, select
 
 from maldiwatch.broker.results import Result
 from maldiwatch.errors import Refusal
@@ -19,6 +20,7 @@ from maldiwatch.store.models import registry
 from maldiwatch.store.models.registry import Registered
 from maldiwatch.store.reporting import performance
 from maldiwatch.store.spectra import drift
+from maldiwatch.store.spectra.clusters import clusters
 from maldiwatch.store.spectra.references import current_reference_ids
 from maldiwatch_cli import simulator
 from maldiwatch_cli.demo.cultures import send_results
@@ -29,10 +31,13 @@ from maldiwatch_cli.simulator import ANTIBIOTIC, SPECIES, Bench, Isolate
 from maldiwatch_hub.actions import promotions
 from maldiwatch_hub.actions.acting import Act
 from maldiwatch_hub.actions.readiness import MIN_LABELS, Readiness
+from maldiwatch_hub.clocks import Clocks
+from maldiwatch_hub.clusters.line_list import Line, line_list
 
 SITE = "demo"
 NEW_ISOLATES = 100
 DRIFT_PPM = 500
+OUTBREAK_DAYS, WORKLOAD_DAYS = 7, 21
 PATIENCE_SECONDS = 600
 
 T = TypeVar("T")
@@ -74,6 +79,7 @@ class Story:
             candidate = self._retraining()
             self._promotion(candidate)
             self._drift()
+            self._outbreak(page)
             self._say(f"Done: {self._shot} spots, {len(self._lis.messages)} messages to the LIS.")
             if page:
                 self._say(f"The instruments go on. The page is at {page} and Ctrl-C stops it.")
@@ -153,9 +159,33 @@ class Story:
             title, unit = drift.TITLES[chart.measure]
             self._say(f"Drift signal at {chart.instrument}. {title}: {chart.value:.3g} {unit}.")
 
-    def _routine(self) -> None:
+    def _outbreak(self, page: str | None) -> None:
+        self._say(f"Three weeks of {SPECIES[1]}. In the last, one strain reaches a patient a day.")
+        (strain,) = self._cultures(1, SPECIES[1])
+        isolates = []
+        self._hurrying = True
+        for days in range(WORKLOAD_DAYS, 0, -1):
+            todays = self._cultures(4, strain.species)
+            if days <= OUTBREAK_DAYS:
+                todays[-1] = simulator.subculture(strain, todays[-1].sample_id, self._rng)
+            self._change_plates()
+            self._work(todays, pause=0, at=datetime.now(UTC) - timedelta(days=days))
+            isolates += todays
+        self._hurrying = False
+        send_results(self._labels_port, isolates)
+        lines = self._until(_first_cluster, "a cluster")
+        self._say(f"Told nothing of that, the hub raises a cluster of {len(lines)} isolates:")
+        for line in lines:
+            self._ticker.write(f"    {line.acquired_at:%d %b}  {line.sample_id}  {line.patient_id}")
+        if page:
+            self._ticker.write("    Its timeline, heat map and peaks are on the page, at Clusters.")
+
+    def _change_plates(self) -> None:
         for bench in self._benches:
             bench.change_plate()
+
+    def _routine(self) -> None:
+        self._change_plates()
         while True:
             for isolate in self._cultures(4 * len(SPECIES)):
                 failures = self._rng.choice(3, p=(0.8, 0.1, 0.1))
@@ -175,17 +205,19 @@ class Story:
             for number in range(count)
         ]
 
-    def _shoot(self, isolate: Isolate, pause: float, failed: bool = False) -> None:
+    def _shoot(
+        self, isolate: Isolate, pause: float, failed: bool = False, at: datetime | None = None
+    ) -> None:
         # Not in turn, or each instrument would only ever see half of the species.
         bench = self._benches[zlib.crc32(isolate.sample_id.encode()) // 7 % len(self._benches)]
-        bench.shoot(isolate, failed)
+        bench.shoot(isolate, failed, at)
         if self._stop.wait(pause):
             raise _Interrupted
 
-    def _work(self, isolates: Sequence[Isolate], pause: float) -> None:
+    def _work(self, isolates: Sequence[Isolate], pause: float, at: datetime | None = None) -> None:
         for isolate in isolates:
-            self._shoot(isolate, pause)
-            self._shoot(isolate, pause)
+            self._shoot(isolate, pause, at=at)
+            self._shoot(isolate, pause, at=at)
         self._until(lambda _: len(self._scored) >= self._shot, "the results")
 
     def _hurry(self, isolates: Sequence[Isolate]) -> None:
@@ -209,3 +241,10 @@ class Story:
 
     def _say(self, text: str) -> None:
         self._ticker.write(f"\n{text}")
+
+
+def _first_cluster(connection: Connection) -> list[Line]:
+    """Once the LIS has named its patients."""
+    cluster = connection.execute(select(clusters).order_by(clusters.c.id)).first()
+    lines = line_list(connection, cluster, Clocks({})) if cluster else []
+    return lines if all(line.patient_id for line in lines) else []

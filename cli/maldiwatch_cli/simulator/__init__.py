@@ -5,7 +5,14 @@ patients' isolates.
 """
 
 from maldiwatch_cli.simulator.benches import Bench
-from maldiwatch_cli.simulator.cultures import ANTIBIOTIC, SPECIES, Isolate, calibrant, culture
+from maldiwatch_cli.simulator.cultures import (
+    ANTIBIOTIC,
+    SPECIES,
+    Isolate,
+    calibrant,
+    culture,
+    subculture,
+)
 from maldiwatch_cli.simulator.instruments import Instrument
 from maldiwatch_cli.simulator.runs import SPOTS, acquire, write
 
@@ -19,5 +26,6 @@ __all__ = [
     "acquire",
     "calibrant",
     "culture",
+    "subculture",
     "write",
 ]

@@ -1,5 +1,6 @@
 """A simulated instrument with a technician at it, who fills one target plate after another."""
 
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +20,11 @@ class Bench:
     def change_plate(self) -> None:
         self._free.clear()
 
-    def shoot(self, isolate: Isolate, failed: bool = False) -> Path:
+    def shoot(self, isolate: Isolate, failed: bool = False, at: datetime | None = None) -> Path:
         """Write the next spot, and return its fid. A plate starts with the calibrant."""
         if not self._free:
             self._plates, self._free = self._plates + 1, list(SPOTS)
-            self.shoot(calibrant(self._rng))
+            self.shoot(calibrant(self._rng), at=at)
         run, spot = self.folder / f"plate-{self._plates:03}", self._free.pop(0)
         self.shots += 1
-        return write(acquire(run, spot, isolate, self.instrument, self._rng, failed=failed))
+        return write(acquire(run, spot, isolate, self.instrument, self._rng, failed=failed, at=at))

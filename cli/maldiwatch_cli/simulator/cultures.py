@@ -41,6 +41,12 @@ def culture(
     return Isolate(sample_id, species, resistant, mz, abundance * rng.lognormal(0, 0.3, len(mz)))
 
 
+def subculture(strain: Isolate, sample_id: str, rng: np.random.Generator) -> Isolate:
+    """The same strain, grown from another specimen."""
+    abundance = strain.abundance * rng.lognormal(0, 0.05, len(strain.mz))
+    return replace(strain, sample_id=sample_id, abundance=abundance)
+
+
 def calibrant(rng: np.random.Generator) -> Isolate:
     """The real standard's masses, among the invented ones of the E. coli that it is made from."""
     extract = culture("BTS", SPECIES[0], rng)

@@ -1,19 +1,20 @@
 """Tells a clone from a plate, a day, an instrument or a recalibration.
 
-Those change every isolate that they touch. So the test is on the bystanders: other patients'
-isolates that were shot beside the group's.
+Those change every isolate that they touch. So most tests are on the bystanders: other patients'
+isolates that were shot beside the group's. A group is given as places among the cases.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from maldiwatch.clusters.cases import Case
 from maldiwatch.similarity.population import Population
 from maldiwatch.spectra.spectrum import Floats
 
-MIN_BYSTANDERS = 3
+NEIGHBOURS = 3
 RELATIVES = 5
 MAX_SHARED = 0.25
 """How much of what is new in a group its bystanders may have too."""
@@ -27,43 +28,53 @@ def is_spread(group: Sequence[Case]) -> bool:
 
 
 def find_bystanders(cases: Sequence[Case], group: Sequence[int]) -> list[int]:
-    """On the group's instruments since it began: on its own days, if those have enough."""
+    """On the group's instruments, from its first isolate to the end of its last one's day."""
     patients = {cases[at].patient for at in group}
-    instruments = {cases[at].instrument for at in group}
-    days = {(cases[at].instrument, cases[at].at.date()) for at in group}
-    since = [
+    instruments, last_day = {cases[at].instrument for at in group}, cases[group[-1]].at.date()
+    return [
         at
-        for at in range(group[0], len(cases))
-        if cases[at].instrument in instruments and cases[at].patient not in patients
+        for at, case in enumerate(cases[group[0] :], group[0])
+        if case.instrument in instruments
+        and case.patient not in patients
+        and case.at.date() <= last_day
     ]
-    beside = [at for at in since if (cases[at].instrument, cases[at].at.date()) in days]
-    return beside if len(beside) >= MIN_BYSTANDERS else since
 
 
-def comparable_share(similarities: Floats, began: int, bystanders: Sequence[int]) -> float:
-    """How much of the time before a group can show that its pattern was rare.
+def share_by_instrument(cases: Sequence[Case], group: Sequence[int]) -> float:
+    """A new instrument has little history, however much the site has."""
+    instruments = {cases[at].instrument for at in group}
+    theirs = np.array([case.instrument in instruments for case in cases[: group[-1] + 1]])
+    return min(float(theirs[: group[0]].mean() / theirs[group[0] :].mean()), 1.0)
 
-    After a recalibration, older isolates are further from it than any bystander is.
+
+def share_by_neighbours(similarities: NDArray[np.float32], recent: NDArray[np.bool_]) -> float:
+    """If the bystanders' nearest isolates are too often recent, older ones were measured otherwise.
+
+    Each row has a bystander's similarities.
     """
-    if len(bystanders) < MIN_BYSTANDERS:
+    if not len(similarities) or recent.all():
         return 1.0
-    share = float((similarities[:began] >= similarities[bystanders].min()).mean())
-    return share if share < 0.5 else 1.0
+    nearest = similarities.argsort(axis=1)[:, -NEIGHBOURS:]
+    expected = recent.mean()
+    found = recent[nearest].mean() - np.sqrt(expected * (1 - expected) / len(similarities))
+    if found <= expected:
+        return 1.0
+    return float(expected * (1 - found) / (found * (1 - expected)))
 
 
-def is_artefact(
+def is_shared(
     population: Population, similarities: Floats, group: Sequence[int], bystanders: Sequence[int]
 ) -> bool:
-    """Whether the bystanders share what parts the group from its nearest earlier relatives."""
-    if len(bystanders) < MIN_BYSTANDERS:
-        return not _agree_with_each_other(population, group)
+    """Whether the bystanders have what parts the group from its nearest earlier relatives."""
+    if not bystanders:
+        return False
     relatives = similarities[: group[0]].argsort()[-RELATIVES:]
     novelty = similarities - population.similarities_to([population.isolates[r] for r in relatives])
     shared = np.median(novelty[bystanders]) - np.median(novelty[: group[0]])
     return bool(shared > MAX_SHARED * (novelty[group].mean() - novelty[relatives].mean()))
 
 
-def _agree_with_each_other(population: Population, group: Sequence[int]) -> bool:
+def is_uniform(population: Population, group: Sequence[int]) -> bool:
     """A run of unrelated isolates still differs as the species does, whatever changed them all."""
     earlier = population.isolates[: group[0]][-COMPARED_WITH:]
     usual = population.plain_pairwise(earlier)

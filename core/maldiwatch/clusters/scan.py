@@ -62,8 +62,8 @@ class Scan:
     def __init__(self, cases: Sequence[Case], population: Population) -> None:
         self._cases, self._population = cases, population
         self._start = max(len(cases) - IN_TREE, 0)
-        square = population.pairwise(population.isolates[self._start :])
-        self._distances = squareform(1 - square, checks=False)
+        self._square = population.pairwise(population.isolates[self._start :])
+        self._distances = squareform(1 - self._square, checks=False)
         monthly = {(c.patient, c.at.year, c.at.month): at for at, c in _latest_first(cases)}
         self._arrivals = np.sort(list(monthly.values()))
 
@@ -106,14 +106,27 @@ class Scan:
         near = 1 - similarities[: self._start] <= reach(branch.height, branch.parent_height)
         firsts = first_of_each_patient(cases, [*np.flatnonzero(near).tolist(), *branch.places])
         bystanders = artefacts.find_bystanders(cases, burst.members)
-        share = artefacts.comparable_share(similarities, burst.members[0], bystanders)
+        share = self._comparable_share(burst.members, bystanders)
         burst = self._burst(firsts, sum(at < burst.members[0] for at in firsts), share)
         if not burst or burst.score > limit:
             return None
-        if artefacts.is_artefact(self._population, similarities, burst.members, bystanders):
+        if artefacts.is_shared(self._population, similarities, burst.members, bystanders):
+            return None
+        if not artefacts.is_uniform(self._population, burst.members):
             return None
         members = [at for at in branch.places if at >= burst.members[0]]
         return burst._replace(score=burst.score / limit, members=members)
+
+    def _comparable_share(self, group: Sequence[int], bystanders: Sequence[int]) -> float:
+        """How much of the time before a group can show that its pattern was rare."""
+        rows = self._square[np.array(bystanders, np.intp) - self._start]
+        patients = np.array([hash(case.patient) for case in self._cases])
+        rows[patients[bystanders, None] == patients[self._start :]] = -1
+        recent = np.arange(self._start, len(self._cases)) >= group[0]
+        return min(
+            artefacts.share_by_neighbours(rows, recent),
+            artefacts.share_by_instrument(self._cases, group),
+        )
 
     def _best_burst(self, firsts: Sequence[int]) -> Signal | None:
         tries = range(min(len(firsts), int(RAREST * len(self._arrivals)) + 1))

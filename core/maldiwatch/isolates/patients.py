@@ -80,6 +80,11 @@ def patient_key(patient_id: str) -> str:
     return patient_id.partition("^")[0].casefold().lstrip("0")
 
 
+def patient_or_specimen(patient_id: str | None, accession: str) -> str:
+    """Equal for one patient's isolates, or if none is named, for one specimen's."""
+    return f"patient {patient_key(patient_id)}" if patient_id else f"specimen {accession}"
+
+
 def _in_sequence(history: Sequence[Received]) -> list[Received]:
     """A cancellation that came after its order follows it, though a clock may date it earlier."""
 

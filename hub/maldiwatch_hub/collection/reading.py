@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from maldiwatch.isolates.patients import patient_key
+from maldiwatch.isolates.patients import patient_or_specimen
 from maldiwatch.similarity.peak_lists import PeakList
 from maldiwatch.store.spectra.collection import (
     COLLECTED,
@@ -47,10 +47,7 @@ class Collected(NamedTuple):
 
     @property
     def patient(self) -> str:
-        """Equal for one patient's isolates. Failing a patient id, for one specimen's."""
-        if self.patient_id:
-            return f"patient {patient_key(self.patient_id)}"
-        return f"specimen {self.accession}"
+        return patient_or_specimen(self.patient_id, self.accession)
 
     @property
     def cell(self) -> Cell:

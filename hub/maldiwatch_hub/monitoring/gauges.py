@@ -19,6 +19,7 @@ from maldiwatch.store.reporting.holding import holding_list
 from maldiwatch.store.reporting.outbox import pauses
 from maldiwatch.store.spectra import drift
 from maldiwatch.store.spectra.clones import UNDECIDED, WATCHED, cases, clones
+from maldiwatch.store.spectra.clusters import NEW, clusters
 from maldiwatch.store.spectra.drift import Chart, Measure
 from maldiwatch.store.spectra.instruments import Instrument, list_instruments
 from maldiwatch.store.spectra.isolates import isolates
@@ -42,6 +43,7 @@ def from_database(engine: Engine) -> list[Metric]:
             *_waiting(connection, sites),
             *_models(connection),
             *_clones(connection),
+            _clusters(connection, sites),
             *_drift(drift.list_charts(connection), drift.unread_results(connection)),
         ]
 
@@ -149,6 +151,12 @@ def _clones(connection: Connection) -> Iterator[Metric]:
     labels = ("site", "clone")
     yield _gauge("watched_clone_matches", "New matches that wait for a person.", labels, matches)
     yield _gauge("watched_clone_blind", "Whether nothing can match it.", labels, blind)
+
+
+def _clusters(connection: Connection, sites: set[str]) -> Metric:
+    new = Counter(connection.scalars(select(clusters.c.site).where(NEW)))
+    counts: Values = {(site,): new[site] for site in sites | new.keys()}
+    return _gauge("new_clusters", "Clusters that wait for a person.", ["site"], counts)
 
 
 def _drift(charts: Sequence[Chart], unread: int) -> Iterator[Metric]:

@@ -19,7 +19,7 @@ from maldiwatch.runtime.logs import DISK_FULL, describe
 from maldiwatch.store.models.registry import load_report
 from maldiwatch_hub.monitoring.faults import Check
 from maldiwatch_hub.settings import Sites
-from maldiwatch_hub.web import clone_routes, pages, write_routes
+from maldiwatch_hub.web import clone_routes, cluster_routes, pages, write_routes
 from maldiwatch_hub.web.access import Visitor, not_found, open_visit
 from maldiwatch_hub.web.news import News
 from maldiwatch_hub.web.views import sentence
@@ -58,6 +58,7 @@ def create_app(
     app.include_router(pages.router())
     app.include_router(write_routes.router)
     app.include_router(clone_routes.router)
+    app.include_router(cluster_routes.router)
     app.get("/models/{hash}/report", include_in_schema=False)(_report)
     app.get("/metrics", include_in_schema=False)(_metrics)
     app.mount("/static", StaticFiles(packages=[("maldiwatch_hub.web", "static")]))

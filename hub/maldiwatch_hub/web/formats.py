@@ -15,6 +15,7 @@ LINKS = {
     "plate": "/plates",
     "model": "/models",
     "clone": "/clones",
+    "cluster": "/clusters",
 }
 
 

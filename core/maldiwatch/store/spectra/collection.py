@@ -95,6 +95,14 @@ def latest_change(connection: Connection, site: str) -> int:
     return connection.scalar(select(latest_change_at(site))) or 0
 
 
+def latest_changes(connection: Connection) -> dict[str, int]:
+    """Of each site that has collected an isolate, without reading the collection."""
+    sites = select(exemplars.c.site).distinct().subquery()
+    latest = select(func.max(collection.c.change)).where(collection.c.site == sites.c.site)
+    rows = connection.execute(select(sites.c.site, latest.scalar_subquery()))
+    return {site: change or 0 for site, change in rows}
+
+
 def next_change(connection: Connection, site: str) -> int:
     """By the clock, so that no number comes twice though its row was pruned. Serialise first."""
     return max(latest_change(connection, site) + 1, int(now().timestamp() * 1e6))

@@ -16,6 +16,7 @@ from maldiwatch.store.models.registry import promotions
 from maldiwatch.store.reporting.backlog import backlogs
 from maldiwatch.store.reporting.holding import holding_list
 from maldiwatch.store.spectra.clones import WATCHED, clones
+from maldiwatch.store.spectra.clusters import NEW, SUMMARY
 from maldiwatch_hub.collection.listing import list_clones
 from maldiwatch_hub.web.access import Visit
 from maldiwatch_hub.web.formats import ago, counted
@@ -51,6 +52,7 @@ def list_tasks(visit: Visit, sites: Sequence[str], instruments: Sequence[Instrum
         *_serving_models(visit, instruments),
         *_holding_list(visit, sites),
         *_watched_clones(visit, sites),
+        *_clusters(visit),
         *_label_files(visit),
         *_candidates(visit, sites),
     ]
@@ -167,6 +169,17 @@ def _watched_clones(visit: Visit, sites: Sequence[str]) -> Iterator[Task]:
         if clone["problem"]:
             words = f"Nothing can match the watched clone {clone['name']}."
             yield Task(kind="clone_blind", words=words, advice=sentence(clone["problem"]), **about)
+
+
+def _clusters(visit: Visit) -> Iterator[Task]:
+    for cluster in visit.rows(select(*SUMMARY).where(NEW)):
+        yield Task(
+            kind="cluster",
+            site=cluster.site,
+            words=f"A cluster of {cluster.species} in {cluster.patients} patients.",
+            advice="Tell infection control, then acknowledge or dismiss it.",
+            link=f"/clusters/{cluster.id}",
+        )
 
 
 def _label_files(visit: Visit) -> Iterator[Task]:

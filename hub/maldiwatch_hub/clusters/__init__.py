@@ -1,0 +1,1 @@
+"""Looks for clusters among each site's isolates, keeps them up to date, and lists their cases."""
