@@ -5,7 +5,7 @@ from alembic import op
 
 from maldiwatch.store.columns import Json, Serial, Timestamp, Words
 
-revision, down_revision = "0014", "0013"
+revision, down_revision = "0015", "0014"
 
 
 def upgrade() -> None:
