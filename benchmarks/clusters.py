@@ -167,7 +167,7 @@ def main():
     parts = {part.__name__: part for part in (detection, false_signals, costs)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
-    parser.add_argument("--replays", type=int, default=150)
+    parser.add_argument("--replays", type=int, default=100)
     arguments = parser.parse_args()
     with threadpool_limits(1):
         for name in [arguments.only] if arguments.only else parts:

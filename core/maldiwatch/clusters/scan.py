@@ -2,8 +2,8 @@
 
 If nothing is spreading, a branch's patients could have come anywhere in the order of arrival. Its
 score is the chance of their coming as close together as they did, weighted by how loose the branch
-is, how little it stands apart, and how often it was seen before. It rests on ranks, so neither the
-site's workload nor the scale of similarity matters.
+is, how little it stands apart, how often it was seen before, and how few patients it has. It rests
+on ranks, so neither the site's workload nor the scale of similarity matters.
 """
 
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,7 @@ WINDOW = timedelta(weeks=17)
 FRESH = timedelta(weeks=4)
 """A branch with no new patient for this long is history, and raises no signal."""
 IN_TREE = 1000
-LIMIT = 5e-4
+LIMIT = 1.5e-4
 """Of the score. It sets the rate of false signals: see benchmarks/clusters.py."""
 
 
@@ -145,7 +145,7 @@ class Scan:
             return None
         # The last patient ends the window by definition, and so is no evidence.
         chance = bdtrc(len(burst) - 2, len(firsts) - 1, during / (among + during))
-        return Signal(float(chance) * (1 + earlier) ** 3, burst, earlier, among)
+        return Signal(float(chance) * (1 + earlier) ** 3 / len(burst), burst, earlier, among)
 
 
 def _latest_first(cases: Sequence[Case]) -> Iterator[tuple[int, Case]]:
