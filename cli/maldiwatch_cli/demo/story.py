@@ -162,17 +162,16 @@ class Story:
     def _outbreak(self, page: str | None) -> None:
         self._say(f"Three weeks of {SPECIES[1]}. In the last, one strain reaches a patient a day.")
         (strain,) = self._cultures(1, SPECIES[1])
-        isolates = []
         self._hurrying = True
         for days in range(WORKLOAD_DAYS, 0, -1):
             todays = self._cultures(4, strain.species)
             if days <= OUTBREAK_DAYS:
                 todays[-1] = simulator.subculture(strain, todays[-1].sample_id, self._rng)
             self._change_plates()
-            self._work(todays, pause=0, at=datetime.now(UTC) - timedelta(days=days))
-            isolates += todays
+            at = datetime.now(UTC) - timedelta(days=days)
+            self._work(todays, pause=0, at=at)
+            send_results(self._labels_port, todays, at)
         self._hurrying = False
-        send_results(self._labels_port, isolates)
         lines = self._until(_first_cluster, "a cluster")
         self._say(f"Told nothing of that, the hub raises a cluster of {len(lines)} isolates:")
         for line in lines:
