@@ -16,13 +16,15 @@ MEMBERS, OTHERS, PEAKS = 20, 5, 10
 
 def portray(
     cases: Sequence[Case], population: Population, members: Collection[int]
-) -> dict[str, Any]:
+) -> dict[str, Any] | None:
     """As JSON takes it. The heat map has the latest members, and then the nearest other isolates.
 
     `indistinguishable` lists the members that are so from another patient's. It is None while
-    the site's replicates give no threshold.
+    the site's replicates give no threshold. There is no portrait of fewer than two members.
     """
     own = [case for case in cases if case.isolate in members]
+    if len(own) < 2:
+        return None
     keys, metric = [case.isolate for case in own], population.metric
     square = population.pairwise(keys)
     patients = np.array([hash(case.patient) for case in own])

@@ -84,7 +84,8 @@ class Surveillance:
             return []
         distances = 1 - self.population.similarities_to([self.cases[at].isolate for at in members])
         within = float(np.median(distances[members]))
-        outside = max(distances[: members[0]].min(), within)
+        # The nearest earlier isolate or two may have been of the same strain.
+        outside = max(np.sort(distances[: members[0]])[:3].max(), within)
         near = np.flatnonzero(distances <= reach(within, outside)).tolist()
         ends = self.cases[members[-1]].at + WINDOW
         return [at for at in near if at > members[0] and self.cases[at].at <= ends]

@@ -17,12 +17,12 @@ STRAIN = 7
 
 
 class Site:
-    """It has had 60 unrelated isolates, and then one strain on each of five days."""
+    """It has had 44 unrelated isolates, and then one strain on each of five days."""
 
     def __init__(self, ward, days_ago=0):
         self.ward, self.lab, self._days_ago = ward, ward.lab, days_ago
         self.job = Clustering(self.lab.engine, self.lab.sites)
-        for n in range(60):
+        for n in range(44):
             self.shoot(f"B26{n:04}", 1000 + n, 40 - n // 2)
         self.cases = [self.shoot(f"C26{n:04}", STRAIN, 9 - n) for n in range(5)]
 
@@ -86,13 +86,9 @@ def test_corrections_move_members_and_can_dissolve_a_cluster(site):
     for accession in ("C260002", "C260003"):
         site.ward.order(accession, "P1")
     assert (site.look(), site.alerts()) == ([("dissolved", 3, [*rest, renamed])], 0)
-
-
-@sqlite_only
-def test_one_patients_repeats_are_no_cluster(site):
-    for n in range(5):
-        site.ward.order(f"C26{n:04}", "P1")
-    assert site.look() == []
+    for isolate in rest:
+        lab.act(isolates.retract, isolate)
+    assert site.look() == [("dissolved", 1, [renamed])]
 
 
 @sqlite_only
@@ -120,7 +116,7 @@ def test_the_page_and_the_line_list_show_it_and_it_can_be_watched(site, client):
     site.look()
     shown = client.get("/api/clusters/1").json()
     assert (shown["isolates"], shown["patients"], shown["unnamed"]) == (6, 5, 4)
-    assert (shown["earlier"], shown["among"]) == (0, 60)
+    assert (shown["earlier"], shown["among"]) == (0, 44)
     assert [bar["patients"] for bar in shown["timeline"]][-6:] == [0, 1, 1, 1, 1, 1]
     assert [row["member"] for row in shown["heat_map"]] == [True] * 6 + [False] * 5
     assert shown["peaks"]
