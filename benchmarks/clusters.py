@@ -41,7 +41,7 @@ DECOYS = {
     "a recalibration": (BEFORE, outbreaks.changed, "calibration", 0.1),
     "a second instrument": (BEFORE, outbreaks.changed, "instrument", 0.1),
 }
-PLATE, WARM_UP, PLATES = 48, 10, 25
+PLATE = 48
 
 
 def replays(count, scenario, *options):
@@ -137,19 +137,22 @@ def cpu_seconds(function, *arguments):
 
 
 def cost(stored):
-    """A look is offered after each plate. The rest leaves out the page and the idle loops."""
+    """A look is offered after each plate. The rest leaves out the page, the LIS and idle loops."""
     hub, running = Hub(stored), threading.Event()
     first, idle = cpu_seconds(hub.job.look), cpu_seconds(hub.job.look)
-    spent = np.array(
-        [
-            (cpu_seconds(hub.take, hub.plate()), cpu_seconds(hub.job.look, running))
-            for _ in range(WARM_UP + PLATES)
-        ]
-    )
-    rest, detecting = spent[WARM_UP:].sum(axis=0)
-    hub.job.look()
-    hub.take(hub.plate())
-    return [f"{stored:,}", first, 1000 * idle, cpu_seconds(hub.job.look), f"{detecting / rest:.1%}"]
+
+    def until_a_look():
+        spent = []
+        while not spent or spent[-1][1] < 50 * idle:
+            spent.append((cpu_seconds(hub.take, hub.plate()), cpu_seconds(hub.job.look, running)))
+        return np.array(spent)
+
+    # The job starts with some time in hand, which is not its steady state.
+    while len(until_a_look()) == 1:
+        pass
+    spent = until_a_look()
+    rest, detecting = spent.sum(axis=0)
+    return [f"{stored:,}", first, 1000 * idle, spent[-1, 1], f"{detecting / rest:.1%}"]
 
 
 def costs(_):
@@ -157,7 +160,7 @@ def costs(_):
         "isolates",
         "first look, s",
         "idle look, ms",
-        "look at a plate, s",
+        "later look, s",
         "added to the hub",
     ]
     print_table(f"CPU time ({hardware()})", columns, [cost(10_000), cost(100_000)])

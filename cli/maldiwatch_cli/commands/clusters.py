@@ -14,7 +14,7 @@ from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.output.files import open_private
 from maldiwatch_cli.output.printing import print_rows, say
 from maldiwatch_hub.actions import clusters as acts
-from maldiwatch_hub.clusters.line_list import line_list, write_csv
+from maldiwatch_hub.line_lists import line_list, write_csv
 
 app = new_app("List and export the clusters that a running hub has found, and act on them.")
 

@@ -32,7 +32,7 @@ from maldiwatch_hub.actions import promotions
 from maldiwatch_hub.actions.acting import Act
 from maldiwatch_hub.actions.readiness import MIN_LABELS, Readiness
 from maldiwatch_hub.clocks import Clocks
-from maldiwatch_hub.clusters.line_list import Line, line_list
+from maldiwatch_hub.line_lists import Line, line_list
 
 SITE = "demo"
 NEW_ISOLATES = 100

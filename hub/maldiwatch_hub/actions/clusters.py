@@ -7,7 +7,7 @@ from maldiwatch.store.spectra.clusters import Cluster, State, change, get_cluste
 from maldiwatch_hub.actions import clones
 from maldiwatch_hub.actions.acting import Act, state_token
 from maldiwatch_hub.clocks import Clocks
-from maldiwatch_hub.clusters.line_list import line_list
+from maldiwatch_hub.line_lists import line_list
 
 
 def cluster_token(cluster: Cluster) -> str:

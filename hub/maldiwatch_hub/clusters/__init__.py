@@ -1,1 +1,1 @@
-"""Looks for clusters among each site's isolates, keeps them up to date, and lists their cases."""
+"""Looks for clusters among each site's isolates, and keeps them up to date."""

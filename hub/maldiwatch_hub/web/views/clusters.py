@@ -14,7 +14,7 @@ from maldiwatch.store.spectra.clusters import NEW, SUMMARY, State, clusters
 from maldiwatch.store.spectra.collection import COLLECTED, collection
 from maldiwatch.store.spectra.isolates import isolates, sample_id_of
 from maldiwatch_hub.actions.clusters import cluster_token
-from maldiwatch_hub.clusters.line_list import Line, line_list, write_csv
+from maldiwatch_hub.line_lists import Line, line_list, write_csv
 from maldiwatch_hub.web.access import PAGE_LENGTH, Before, Id, Visit, Visitor
 from maldiwatch_hub.web.views import Shown, audit
 
@@ -116,7 +116,8 @@ def cluster(visit: Visitor, id: Id) -> Cluster:
     firsts = [line for line in lines if not line.repeat]
     watched = cases_of(visit.connection, [line.isolate_id for line in firsts[:1]])
     return Cluster(
-        **Summary.model_validate(row).model_dump() | {"patients": len(firsts)},
+        **Summary.model_validate(row).model_dump(exclude={"patients"}),
+        patients=len(firsts),
         seen=cluster_token(row),
         isolates=len(lines),
         unnamed=sum(not line.patient_id for line in firsts),
