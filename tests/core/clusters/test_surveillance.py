@@ -47,7 +47,7 @@ def test_a_decoy_is_no_cluster(sets, decoy, options, rng):
 
 
 def test_nothing_is_rare_in_a_species_that_is_new_to_the_site(sets, rng):
-    assert not signals(outbreaks.dated([*sets[0][:30], *sets[1][:30]], 60, rng))
+    assert not signals(outbreaks.outbreak(sets, 60, rng, before=20)[:60])
 
 
 def test_patients_who_are_months_apart_are_no_cluster(sets, rng):
@@ -62,6 +62,6 @@ def test_patients_who_are_months_apart_are_no_cluster(sets, rng):
 
 def test_history_beyond_the_dendrogram_shows_what_is_common(sets, rng, monkeypatch):
     monkeypatch.setattr(scan, "IN_TREE", 100)
-    recent = [*sets[0][:130], *sets[1][:6]]
-    assert signals(outbreaks.dated(recent, 60, rng), 130)
-    assert not signals(outbreaks.dated([*sets[1][6:26], *recent], 60, rng), 150)
+    recent = outbreaks.outbreak(sets, 60, rng)
+    assert signals(recent, BEFORE)
+    assert not signals(outbreaks.dated([*sets[1][:20], *recent], 60, rng), BEFORE + 20)

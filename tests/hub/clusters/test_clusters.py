@@ -1,12 +1,15 @@
 import csv
 import io
+import json
 import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from typer.testing import CliRunner
 
 from maldiwatch.errors import Refusal, UsageError
 from maldiwatch.store.admin.retention import prune_results
+from maldiwatch_cli.commands.clusters import app
 from maldiwatch_hub.actions import clusters, isolates, sample_ids
 from maldiwatch_hub.clusters import job
 from maldiwatch_hub.clusters.job import Clustering
@@ -128,3 +131,21 @@ def test_the_page_and_the_line_list_show_it_and_it_can_be_watched(site, client):
     client.post("/api/clusters/1/watch", json={"name": "Ward 5"}).raise_for_status()
     shown = client.get("/api/clusters/1").json()
     assert (shown["state"], shown["clone_id"]) == ("acknowledged", 1)
+
+
+@sqlite_only
+def test_the_command_lists_exports_and_acknowledges(site, tmp_path):
+    site.look()
+    config, out = tmp_path / "settings.toml", tmp_path / "line list.csv"
+    config.write_text(f'database = "{site.lab.engine.url}"\n')
+
+    def run(*words):
+        done = CliRunner().invoke(app, [*words, "--config", str(config)], catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done.stdout
+
+    listed = json.loads(run("list", "--json", "--state", "new"))
+    run("acknowledge", "1", "--seen", listed["seen"])
+    assert run("list", "--json", "--state", "new") == ""
+    run("export", "1", "--out", str(out))
+    assert len(out.read_text().splitlines()) == len(run("export", "1").splitlines()) == 6

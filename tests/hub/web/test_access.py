@@ -112,7 +112,10 @@ def test_each_write_needs_its_role_and_is_audited_by_name(lab, sign_on, north, r
         assert client.post(address, json=body).status_code == 403
     assert everything_stored(lab) == before
     assert enough.post(address, json=body).status_code == 204
-    (entry,) = [e for e in lab.rows("audit")[len(before["audit"]) :] if e.actor != "maldiwatch"]
+    entries = [e for e in lab.rows("audit")[len(before["audit"]) :] if e.actor != "maldiwatch"]
+    # To watch a cluster is an act on it, and on the new clone.
+    assert len(entries) == (2 if route == "/api/clusters/{id}/watch" else 1)
+    entry = entries[-1]
     assert (entry.actor, entry.site, entry.reason) == (f"Zoë the {ranks[-1]}", "north", "a test")
 
 
