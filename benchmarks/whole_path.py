@@ -36,7 +36,7 @@ _seeds = itertools.count(1)
 
 
 def site_settings(lis, name="north"):
-    return f"[sites.{name}]\nsettle_seconds = 2\nlis.address = '{lis.address}'\n"
+    return f"[sites.{name}]\nsettle_seconds = 2\nlis.address = '127.0.0.1:{lis.address.port}'\n"
 
 
 def shoot(count):

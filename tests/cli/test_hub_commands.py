@@ -8,7 +8,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from sqlalchemy import delete, update
+from sqlalchemy import delete
 
 from maldiwatch.broker.envelope import pack
 from maldiwatch.broker.messages import Kind, Message
@@ -18,6 +18,7 @@ from maldiwatch.models.scoring import score
 from maldiwatch.senders import Sender
 from maldiwatch.store.models import registry
 from maldiwatch.store.spectra import records
+from maldiwatch.store.spectra.predictions import add_predictions, delete_predictions
 from maldiwatch_cli.main import main
 from maldiwatch_hub.intake.recording import Intake
 from support.installation.laboratory import COLI, COLI_GROUP
@@ -87,7 +88,11 @@ def test_a_report_is_traced_and_computed_again(run, lab, species_model, tmp_path
     (same,) = run("results", "trace", parse(message.body)[2].get(3), "--json").rows
     assert same["isolate_id"] == trace["isolate_id"]
     with lab.engine.begin() as connection:
-        connection.execute(update(records.predictions).values(label="tampered"))
+        stored = [(record.id, result) for record, result in records.read_results(connection)]
+        delete_predictions(connection, [key for key, _ in stored])
+        for key, result in stored:
+            tampered = [replace(made, label="tampered") for made in result.predictions]
+            add_predictions(connection, [(key, replace(result, predictions=tampered))])
     differing = run("results", "trace", "t3-0000", "--recompute", status=1)
     assert f"|{message.control_id}|T|" in differing.stdout
 
