@@ -65,3 +65,14 @@ def test_a_model_trained_on_real_spectra_reports_once_it_is_promoted(
     assert sorted([row[name] for name in fixed] for row in listed) == sorted(
         [row[name] for name in fixed] for row in watch.rows()
     )
+
+
+def test_on_its_first_day_watch_looks_for_the_published_markers(unpacked, tmp_path, start):
+    spot = next(unpacked("klebsiella-plate").glob("*/*/0_A4"))
+    shutil.copytree(spot, tmp_path / "data/run/A260001" / spot.name)
+    watch = start("watch", tmp_path / "data", "--backfill", "--json", "--home", tmp_path)
+    (row,) = wait_for(watch.rows)
+    answers = {each["model"]: each["reason_code"] for each in row["predictions"]}
+    assert answers == {"kpc-pkpqil": "marker_absent", "psm-mec": "novel"}
+    listed = maldiwatch("models", "list", "--json", "--home", tmp_path).rows
+    assert [model["state"] for model in listed] == ["shadow", "shadow"]

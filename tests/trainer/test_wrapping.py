@@ -10,6 +10,7 @@ import onnx
 import pytest
 import torch
 from skl2onnx import to_onnx
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -39,6 +40,7 @@ from maldiwatch_worker.settings import WorkerSettings
 from maldiwatch_worker.worker import Worker
 from support.samples.data import ROOT
 from support.samples.models import quick_recipe, simulate, table_dataset, write_labelled
+from support.servers.processes import wait_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -112,6 +114,34 @@ def test_scikit_learn(wrap, spectra, features, tmp_path, learner, labels, dtype,
     assert resistance(wrap(**told), spectra) == pytest.approx(own, abs=1e-3)
 
 
+def test_a_calibrated_pipeline_exported_as_the_manual_says(wrap, spectra, features, tmp_path):
+    learner = CalibratedClassifierCV(scaled(), cv=2).fit(features, LETTERS)
+    options = {LogisticRegression: {"raw_scores": True}}
+    onnx.save(to_onnx(learner, features[:1], options=options), tmp_path / "theirs.onnx")
+    own = learner.predict_proba(features)[:, 0]
+    assert resistance(wrap(), spectra) == pytest.approx(own, abs=1e-3)
+
+
+def test_watch_gives_a_wrapped_models_own_probabilities(local, spectra, features, tmp_path, start):
+    learner = scaled().fit(features, LETTERS)
+    onnx.save(to_onnx(learner, features[:1]), tmp_path / "theirs.onnx")
+    wrapper = Wrapper.open(
+        tmp_path / "theirs.onnx", COARSE, Description(name="theirs", target="CRO", organism=COLI)
+    )
+    model = tmp_path / "wrapped.onnx"
+    model.write_bytes(wrapper.wrap(load_unlabelled([local], COARSE.processing)).model)
+    watch = start("watch", local, "--backfill", "--json", "--model", model, "--home", tmp_path)
+
+    def scored():
+        return sorted((r for r in watch.rows() if r["predictions"]), key=lambda r: r["sample_id"])
+
+    wait_for(lambda: len(scored()) == len(spectra))
+    made = [prediction for row in scored() for prediction in row["predictions"]]
+    own = learner.predict_proba(features)[:, 0]
+    assert [p["probabilities"]["R"] for p in made] == pytest.approx(own, abs=1e-3)
+    assert {p["reason_code"] for p in made} == {"band_closed"}
+
+
 def test_a_recipe_that_aligns_does_so_as_in_training(wrap, spectra, features, tmp_path):
     recipe = COARSE.changed({"processing.align": True})
     aligned = RecipeTransformer(recipe).fit_transform(spectra)
@@ -163,6 +193,8 @@ def test_pytorch(wrap, spectra, features, tmp_path, layers, shape, outputs, fini
         ([nn.Linear(WIDTH, 2), nn.Softmax(1)], {"positive": "R"}, "none of its classes: 0, 1"),
         ([nn.Linear(WIDTH, 2), nn.Softmax(1)], {"outputs": "logits"}, "not logits"),
         ([nn.Linear(WIDTH, 3), nn.Softmax(1)], {"target": "species"}, "name them in order"),
+        ([nn.Linear(WIDTH, 2), nn.Softmax(1)], {"classes": "RS", "positive": "S"}, "susceptible"),
+        ([nn.Linear(WIDTH, 2), nn.Softmax(1)], {"target": "CR0", "positive": "1"}, "CR0 is no kn"),
         ([nn.Linear(WIDTH, 2)], {}, "give --outputs logits"),
         ([nn.Linear(WIDTH, 2)], {"outputs": "probabilities"}, "gives no probabilities"),
         ([nn.Linear(WIDTH, 2), nn.Sigmoid()], {"outputs": "logits"}, "several targets"),

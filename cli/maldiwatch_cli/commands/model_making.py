@@ -39,11 +39,13 @@ def markers(
         raise UsageError("--out needs a marker's name or recipe, and --spectra needs --out")
     recipes = [load_marker_recipe(each) for each in ([name] if name else published_names())]
     if out:
-        from maldiwatch_trainer.export.markers import marker_model
+        from maldiwatch_trainer.export.markers import marker_model, try_marker
 
         _check_out(out, Path(name or ""))
         local = _read_spectra(spectra, PROTEINS) if spectra else None
-        training_options.write_whole(out, marker_model(recipes[0], local))
+        training_options.write_whole(out, model := marker_model(recipes[0], local))
+        for line in try_marker(recipes[0], model, local) if local is not None else ():
+            say(line)
         say(f"Wrote {out}. Register it with `maldiwatch models add {out}`.")
     elif name in published_names() and not as_json:
         print((PUBLISHED / f"{name}.toml").read_text("utf-8"), end="")

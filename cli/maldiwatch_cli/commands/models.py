@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from sqlalchemy import Connection, select, union
 
+from maldiwatch import vocabulary
 from maldiwatch.errors import Refusal, UsageError
 from maldiwatch.isolates.error_rates import ErrorRates
 from maldiwatch.store import audit
@@ -45,18 +46,25 @@ def register_file(connection: Connection, file: Path, reason: str | None = None)
     from maldiwatch_cli.model_files import open_model
 
     (model, onnx), page = open_model(file), file.with_suffix(".html")
+    card = model.card
+    trained = not (card.marker or card.wrapped)
     try:
-        trained = page.is_file() and not (model.card.marker or model.card.wrapped)
-        report = page.read_text("utf-8", "replace") if trained else None
+        report = page.read_text("utf-8", "replace") if trained and page.is_file() else None
     except OSError as error:
         raise Refusal("unreadable", f"{error.filename}: {error.strerror}") from None
-    if model.card.takes == "table":
+    # No labels have checked the spelling of its organism.
+    if card.organism and not trained and not vocabulary.organism_code(card.organism):
+        say(
+            f"Warning: check the spelling of {card.organism} in {file}. It is not a name that "
+            "maldiwatch knows, and only isolates of exactly that name are reported."
+        )
+    if card.takes == "table":
         say(
             f'{file} was trained on a feature table: every spectrum gets "not applicable" from it. '
             "If its columns are m/z bins, see `maldiwatch models wrap`."
         )
     details: dict[str, Any] = {"actor": whoami(), "reason": reason, "report": report}
-    return registry.register(connection, model.hash, model.card, onnx, **details)
+    return registry.register(connection, model.hash, card, onnx, **details)
 
 
 @app.command()

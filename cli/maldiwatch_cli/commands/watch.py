@@ -4,9 +4,12 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from sqlalchemy import Connection
 
+from maldiwatch.models.markers.recipes import published_names
 from maldiwatch.runtime.logs import set_up_logging
 from maldiwatch.runtime.service import run_until_stopped, serve_metrics
+from maldiwatch.store.models import registry
 from maldiwatch_cli.commands.models import register_file
 from maldiwatch_cli.installation import load_settings, make_home, open_store
 from maldiwatch_cli.options import Config, Home, Json, Resend, new_app
@@ -54,6 +57,8 @@ def watch(
     with engine.begin() as connection:
         for file in model or ():
             register_file(connection, file)
+        if not registry.list_models(connection):
+            _start_with_markers(connection)
     process = SingleProcess(engine, settings, ticker.show)
     process.watch(
         folder, settings.watch.sender, make_home(home), backfill, resend and resend.date()
@@ -67,3 +72,10 @@ def watch(
     if settings.metrics.listen:
         serve_metrics(settings.metrics.listen, 0, [Scrape(engine)])
     run_until_stopped(*process.loops, ticker.run)
+
+
+def _start_with_markers(connection: Connection) -> None:
+    names = published_names()
+    for name in names:
+        register_file(connection, Path(name), "the installation had no model")
+    say(f"There is no model yet, so the published markers start in shadow: {', '.join(names)}.")

@@ -15,6 +15,7 @@ Takes = Literal["spectra", "table"]
 Intermediate = Literal["R", "S", "exclude"]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Probability = Annotated[float, Field(ge=0, le=1)]
+ProteinMz = Annotated[float, Field(gt=2000, lt=20_000)]
 
 MAX_CLASSES = 2000
 MIXTURE_PRESET = "lipid-a"
@@ -93,16 +94,16 @@ class Marker(Record):
 
     description: str = ""
     source: str = ""
-    mz: Annotated[float, Field(gt=2000, lt=20_000)]
-    tolerance: Annotated[float, Field(gt=0, le=30)]
+    mz: ProteinMz
+    tolerance: Annotated[float, Field(ge=0.5, le=30)]
     """How far from `mz` the peak may lie, in m/z, once the mass error is undone."""
     snr: Annotated[float, Field(ge=4)] = 5
     """How many times the noise it must be. Noise itself reaches 3."""
-    landmarks: Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(max_length=60)] = ()
+    landmarks: Annotated[tuple[ProteinMz, ...], Field(max_length=60)] = ()
     """Peaks that all of the organism's spectra have. They show that it is one, and its error."""
 
     @model_validator(mode="after")
-    def _enough_landmarks(self) -> Self:
+    def _landmarks_fit(self) -> Self:
         if self.landmarks and len(set(self.landmarks)) < max(FEWEST_LANDMARKS, len(self.landmarks)):
             raise ValueError(f"`landmarks` are {FEWEST_LANDMARKS} or more different m/z values")
         if any(abs(mz - self.mz) <= self.tolerance for mz in self.landmarks):

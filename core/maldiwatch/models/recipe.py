@@ -131,4 +131,4 @@ def faults(error: ValidationError) -> str:
     return "; ".join(
         f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
         for fault in error.errors()[:5]
-    )
+    ).replace("Value error, ", "")

@@ -116,6 +116,8 @@ class Readiness:
 
     def shortfall(self, model: Registered, rates: ErrorRates) -> str | None:
         """Why these local error rates cannot carry a promotion by themselves."""
+        if silenced := self._silenced_by(model):
+            return f"it only rules in, and would end the calls of {identifier(silenced)}"
         for name, lacking in labels_lacking(self._card(model), rates).items():
             count = MIN_LABELS - lacking
             return f"it has answered {count} {name} isolates here, and {MIN_LABELS} are needed"
@@ -143,6 +145,11 @@ class Readiness:
             yield "Its training files name no instrument, so its calls wait for this site's labels."
         elif unknown := ", ".join(self.unknown_instruments(model, band)):
             yield f"It was not trained on {unknown}, so calls there wait for this site's labels."
+        if silenced := self._silenced_by(model):
+            yield (
+                f"In place of {identifier(silenced)}, it leaves every isolate without its peak "
+                "with no prediction."
+            )
         if self._lis and model.simulated and not self._lis.test:
             yield "It was trained on simulated data, so it is kept from this LIS."
         if instruments := ", ".join(self.errs_on(model)):
@@ -178,6 +185,14 @@ class Readiness:
             if candidate.retired_at is None and candidate.hash != model.hash:
                 return candidate, earlier_id
         return None, None
+
+    def _silenced_by(self, model: Registered) -> Registered | None:
+        """The serving model whose place a marker would take, unless that is a marker too."""
+        current = self.incumbents.get(purpose_of(model))
+        if current is None or not self._card(model).marker:
+            return None
+        serving = registry.find_model(self._connection, current.model_hash)
+        return None if self._card(serving).marker else serving
 
     def _card(self, model: Registered) -> Card:
         return registry.load_card(self._connection, model.hash)

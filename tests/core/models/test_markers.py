@@ -1,5 +1,8 @@
 """A marker fires on its peak in its organism, and on nothing else. Its absence is no call."""
 
+import csv
+import lzma
+import math
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +12,7 @@ import pytest
 
 from maldiwatch.errors import UsageError
 from maldiwatch.isolates.combination import combine
+from maldiwatch.models.markers.finding import NEEDED_SHARE, SPREAD_PPM
 from maldiwatch.models.scoring import predict
 from maldiwatch_cli import simulator
 from maldiwatch_cli.model_files import open_model
@@ -95,7 +99,11 @@ def test_psm_mec_on_simulated_spectra_with_the_real_landmarks(psm, tmp_path):
         ("4590", "4365", "one of the landmarks"),
         ("= 3", "= 500", "tolerance: Input should be less than or equal to 30"),
         ("= 3", "= 3\nlandmarks = [5000, 6000]", "6 or more different"),
-        ('"CRO"', '"ST131"', "a known antibiotic"),
+        ("= 3", "= 0.003", "tolerance: Input should be greater than or equal to 0.5"),
+        ("= 3", "= 3\nlandmarks = [4.3, 5.1, 6.2, 7.2, 8.1, 9.5]", "landmarks.0: .* than 2000"),
+        ('"CRO"', '"ceftriaxnoe"', "own.toml: ceftriaxnoe is not a known antibiotic"),
+        ('"CRO"', '"CRO"\npositive = "R"', "leave out `positive`"),
+        ('"CRO"', '"Species"\npositive = "Shigella"', "cannot name the species"),
         ('"CRO"', "CRO", r"own.toml: Invalid value \(at line 2"),
         ("E. coli", "Bacteroides fragilis", "no landmarks of Bacteroides fragilis"),
     ],
@@ -106,6 +114,14 @@ def test_a_bad_recipe_is_refused_with_its_cause(tmp_path, old, new, cause):
         open_model(tmp_path / "own.toml")
 
 
+def test_a_misspelt_organism_is_pointed_out(tmp_path):
+    own = OWN + "landmarks = [3000, 4000, 5000, 6000, 7000, 8000]"
+    (tmp_path / "right.toml").write_text(own.replace("E. coli", "Bacteroides fragilis"))
+    (tmp_path / "wrong.toml").write_text(own.replace("E. coli", "Bacteroides fragillis"))
+    told = maldiwatch("models", "add", *tmp_path.glob("*.toml"), "--home", tmp_path).stderr
+    assert told.count("Warning") == 1 and "spelling of Bacteroides fragillis" in told
+
+
 def test_a_laboratory_finds_the_landmarks_of_its_own_marker(tmp_path):
     (tmp_path / "own.toml").write_text(OWN)
     resistant, out = {}, tmp_path / "own.onnx"
@@ -113,7 +129,11 @@ def test_a_laboratory_finds_the_landmarks_of_its_own_marker(tmp_path):
         simulator.write(acquisition)
         resistant[isolate.sample_id] = "R" if isolate.resistant else None
     options = "--spectra", tmp_path / "run", "--out", out
-    maldiwatch("models", "markers", tmp_path / "own.toml", *options)
+    told = maldiwatch("models", "markers", tmp_path / "own.toml", *options).stderr
+    found = list(resistant.values()).count("R")
+    assert f"applies to 10 of these 10 spectra, and finds its peak in {found}." in told
+    # The simulator's E. coli has other peaks than a real one.
+    assert "10 of them lack the known landmarks of Escherichia coli" in told
     rows = maldiwatch("score", tmp_path / "run", "--model", out, "--json").rows
     assert {row["sample_id"]: row["predictions"][0]["label"] for row in rows} == resistant
     assert open_model(out)[0].card.simulated
@@ -125,3 +145,17 @@ def test_psm_mec_in_the_table_of_wangs_second_hospital(data):
     counts = {k: (rate["count"], rate["total"]) for k, rate in figures["test"]["errors"].items()}
     assert (counts["positive_predictive"], counts["major"]) == ((96, 101), (5, 788))
     assert (counts["very_major"], counts["negative_predictive"]) == ((0, 732), (0, 0))
+
+
+@pytest.mark.parametrize(("table", "share"), [("train", 0.94), ("test", 0.85)])
+def test_real_staphylococcus_aureus_has_psm_mecs_landmarks(data, psm, table, share):
+    def bins(mz):
+        return {f"P{math.ceil(mz * (1 + side * SPREAD_PPM / 1e6) / 10)}0" for side in (-1, 1)}
+
+    landmarks = [bins(mz) for mz in psm.card.marker.landmarks]
+    with lzma.open(data / f"labelled/wang2021-mrsa/{table}.csv.xz", "rt") as file:
+        shown = [
+            np.mean([any(row.get(name) == "1" for name in names) for names in landmarks])
+            for row in csv.DictReader(file)
+        ]
+    assert np.mean(np.array(shown) >= NEEDED_SHARE) == pytest.approx(share, abs=0.005)

@@ -2,10 +2,13 @@
 
 import pytest
 
+from maldiwatch.errors import UsageError
 from maldiwatch.isolates.band_setting import Labelled, set_band
 from maldiwatch.isolates.bands import Basis
 from maldiwatch.store.models.bands import current_band
 from maldiwatch.store.reporting.performance import performance
+from maldiwatch_hub.actions import promotions
+from maldiwatch_hub.actions.readiness import MIN_LABELS
 from support.installation.laboratory import COLI
 
 pytestmark = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
@@ -45,6 +48,18 @@ def test_a_marker_stops_where_the_labels_refute_it(lab):
     lab.add("cro", "resistance", **MARKER)
     lab.work_up([(False, FOUND)] * 4)
     assert "No prediction" in said(lab, FOUND)
+
+
+def test_a_marker_does_not_silence_a_trained_model_unannounced(lab):
+    lab.add("species", "species")
+    lab.add("trained", "resistance")
+    key = lab.add("cro", "resistance", **MARKER, promote=())
+    lab.work_up([(False, ABSENT), (True, FOUND)] * MIN_LABELS)
+    with pytest.raises(UsageError, match="would end the calls of trained 1"):
+        lab.act(promotions.promote, key, "north", reason=None)
+    assert "without its peak with no prediction" in lab.act(promotions.promote, key, "north")
+    other = lab.add("other", "resistance", **MARKER, promote=())
+    assert "without its peak" not in lab.act(promotions.promote, other, "north")
 
 
 def test_a_wrapped_model_calls_nothing_until_the_labels_allow(lab):

@@ -71,7 +71,7 @@ class Task:
             return None
         if self.intermediate is not None:
             meanings = {"S": self.negative, "R": self.positive, "other": self.other}
-            category = _category(text) or ""
+            category = category_of(text) or ""
             return meanings.get(self.intermediate if category == "I" else category)
         return self.negative if self.negative == _rest(self.positive) else text
 
@@ -95,7 +95,7 @@ def define_task(
     if len(counts) > MAX_CLASSES:
         raise Refusal("labels", f"column {column} has {len(counts)} values: these are not classes")
     drug = vocabulary.antibiotic(column)
-    if _are_categories(counts) and (positive is None or _category(positive) == "R"):
+    if _are_categories(counts) and (positive is None or category_of(positive) == "R"):
         return _susceptibility(drug or column, counts, recipe.calls.intermediate)
 
     spellings = _spellings(counts, kind)
@@ -120,12 +120,12 @@ def is_strain(label: str) -> bool:
     return not (is_missing(label) or _key(label) in _NO or _NO_STRAIN.match(_key(label)))
 
 
-def _category(label: str) -> str | None:
+def category_of(label: str) -> str | None:
     return interpretation(label) or _ORGANISMS.get(_key(label))
 
 
 def _are_categories(counts: Counter[str]) -> bool:
-    said = Counter(map(_category, counts.elements()))
+    said = Counter(map(category_of, counts.elements()))
     results = said["S"] + said["I"] + said["R"]
     results += sum(count for label, count in counts.items() if is_non_susceptible(label))
     return bool(said["S"] or said["R"]) and 2 * results > counts.total() - said["other"]
@@ -133,14 +133,14 @@ def _are_categories(counts: Counter[str]) -> bool:
 
 def _susceptibility(target: str, counts: Counter[str], intermediate: Intermediate) -> Task:
     vague = next(filter(is_non_susceptible, counts), None)
-    if vague and "R" not in map(_category, counts):
+    if vague and "R" not in map(category_of, counts):
         advice = f"to take it as resistant, give --positive {vague!r}"
         raise Refusal(
             "labels", f"{vague} under {target} may be I or R, so it is no label: {advice}"
         )
     # A class is not named after one isolate's MIC.
     plain = [name for name in _spellings(counts).values() if not re.search(r"\d", name)]
-    names = {_category(name): name for name in reversed(plain)}
+    names = {category_of(name): name for name in reversed(plain)}
     negative, positive, other = names.get("S", "S"), names.get("R", "R"), names.get("other")
     classes = (negative, positive) if other is None else (negative, positive, other)
     return Task(target, "resistance", classes, positive, negative, other, intermediate)

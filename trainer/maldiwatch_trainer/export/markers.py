@@ -1,5 +1,7 @@
 """Writes a marker's recipe as a model file."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from onnx import helper
 
@@ -9,7 +11,9 @@ from maldiwatch.models.card import FEWEST_LANDMARKS, Band, Card, Marker, Thresho
 from maldiwatch.models.file.arrays import Packed
 from maldiwatch.models.file.drivers import Drivers
 from maldiwatch.models.file.manifest import Manifest
+from maldiwatch.models.markers.finding import Finding, find_marker
 from maldiwatch.models.markers.recipes import MarkerRecipe
+from maldiwatch.models.model import Model
 from maldiwatch.models.recipe import Calls, Recipe
 from maldiwatch.spectra.features import Features
 from maldiwatch_trainer.datasets.dataset import Dataset
@@ -66,6 +70,27 @@ def marker_model(
     )
     line = helper.make_node("Gemm", [INPUT, "step", "even"], [OUTPUT])
     return to_bytes(joined(1, [line], {"step": SHOWN - EVEN, "even": EVEN}), manifest)
+
+
+def try_marker(recipe: MarkerRecipe, model: bytes, spectra: Dataset) -> Iterator[str]:
+    """What a marker makes of the spectra that gave its landmarks, so that a wrong folder shows."""
+    usable = [finding for finding in _findings(model, spectra) if not finding.objection]
+    yield (
+        f"It applies to {len(usable)} of these {len(spectra)} spectra, and finds its peak in "
+        f"{sum(finding.found for finding in usable)}."
+    )
+    if recipe.landmarks:
+        unlike = sum(each.shift_ppm is None for each in _findings(marker_model(recipe), spectra))
+        if 2 * unlike > len(spectra):
+            yield (
+                f"Warning: {unlike} of them lack the known landmarks of {recipe.organism}. If they "
+                "are of another organism, so are the spectra that this marker calls."
+            )
+
+
+def _findings(model: bytes, spectra: Dataset) -> list[Finding]:
+    card = Model.from_bytes(model).card
+    return [find_marker(card, each.peaks) for each in spectra.source.spectra(spectra.places)]
 
 
 def _landmarks(spectra: Dataset, recipe: MarkerRecipe) -> tuple[float, ...]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from maldiwatch.errors import UsageError
 from maldiwatch.models.recipe import Recipe
 from maldiwatch.models.rows import is_number
-from maldiwatch_trainer.datasets.tasks import Task, define_task
+from maldiwatch_trainer.datasets.tasks import Task, category_of, define_task
 
 
 def name_scores(count: int, stored: Sequence[str], given: Sequence[str]) -> Sequence[str]:
@@ -29,6 +29,9 @@ def define_classes(
     listed = ", ".join(labels[:10])
     if positive is not None and positive not in labels:
         raise UsageError(f"--positive {positive} is none of its classes: {listed}")
+    # To scikit-learn the positive class is the last in the alphabet, which of R and S is S.
+    if positive is not None and category_of(positive) == "S":
+        raise UsageError(f"--positive names the resistant class, and {positive} is susceptible")
     task = define_task(target, labels, recipe, None, positive)
     if task.intermediate is None:
         # scikit-learn's LabelEncoder makes R the 0, and most people make it the 1.
@@ -41,8 +44,9 @@ def define_classes(
             labels = ["R" if label == positive else "S" for label in labels]
             task = define_task(target, labels, recipe)
         elif all(map(is_number, labels)):
-            raise UsageError(f"its classes are {listed}: name them in order with --classes")
+            doubt = f"{target} is no known antibiotic, and " if task.kind == "other" else ""
+            raise UsageError(f"{doubt}its classes are {listed}: name them in order with --classes")
     counts_as = [task.class_of(label) for label in labels]
-    if unknown := [a for a, b in zip(labels, counts_as, strict=True) if b not in task.classes]:
-        raise UsageError(f"its class {unknown[0]} is no result for {target}: give --classes")
+    if strays := [a for a, b in zip(labels, counts_as, strict=True) if b not in task.classes]:
+        raise UsageError(f"its class {strays[0]} is no result for {target}: give --classes")
     return task, np.array([[name == each for each in task.classes] for name in counts_as])

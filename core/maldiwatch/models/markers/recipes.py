@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, model_validator
 
 from maldiwatch import vocabulary
+from maldiwatch.labels import SPECIES
 from maldiwatch.models.card import Marker, Name
 from maldiwatch.models.recipe import names_in, read_recipe
 
@@ -36,11 +37,16 @@ class MarkerRecipe(Marker):
 
     @model_validator(mode="after")
     def _says_what_it_shows(self) -> Self:
-        if bool(vocabulary.antibiotic(self.target)) == bool(self.positive):
+        drug = vocabulary.antibiotic(self.target)
+        if drug and self.positive:
+            raise ValueError("with an antibiotic as `target`, leave out `positive`")
+        if not (drug or self.positive):
             raise ValueError(
-                "give a known antibiotic as `target`, or for a clone another target with the "
-                "clone's name as `positive`"
+                f"{self.target} is not a known antibiotic. For a clone, name it as `positive`"
             )
+        # Its answer would take the place of the species in a report.
+        if self.target.casefold() == SPECIES:
+            raise ValueError("a marker cannot name the species: give another `target`")
         return self
 
 
