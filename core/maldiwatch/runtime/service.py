@@ -1,5 +1,6 @@
 """What every long-running command does: run loops until told to stop, and serve /metrics."""
 
+import gc
 import logging
 import signal
 import threading
@@ -18,6 +19,8 @@ Loop = Callable[[threading.Event], None]
 
 GRACE_SECONDS = 10.0
 SPARE_PORTS = 10
+GARBAGE_OBJECTS = 20_000
+"""A batch makes thousands of short-lived objects. At Python's 700, each is searched many times."""
 
 
 def run_until_stopped(*loops: Loop) -> None:
@@ -27,6 +30,8 @@ def run_until_stopped(*loops: Loop) -> None:
     """
     stop, died = threading.Event(), threading.Event()
     signalled: list[int] = []
+    gc.freeze()
+    gc.set_threshold(GARBAGE_OBJECTS)
 
     def run(loop: Loop) -> None:
         try:
