@@ -1,6 +1,7 @@
 """Frees the locks of a hub that has frozen inside a transaction."""
 
 import threading
+from functools import partial
 
 from sqlalchemy import Engine
 
@@ -17,8 +18,5 @@ class Watchdog:
         self._engine, self._seconds = engine, max(leases, default=LEASE_SECONDS)
 
     def run(self, stop: threading.Event) -> None:
-        def look() -> None:
-            end_frozen_transactions(self._engine, self._seconds)
-            stop.wait(PAUSE_SECONDS)
-
-        poll(look, stop, "the watch for frozen hubs")
+        look = partial(end_frozen_transactions, self._engine, self._seconds)
+        poll(look, stop, "the watch for frozen hubs", idle=PAUSE_SECONDS)

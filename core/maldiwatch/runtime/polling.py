@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 
 IDLE_SECONDS, BUSY_SECONDS, FAULT_SECONDS = 0.25, 0.01, 2.0
@@ -9,13 +10,26 @@ IDLE_SECONDS, BUSY_SECONDS, FAULT_SECONDS = 0.25, 0.01, 2.0
 log = logging.getLogger(__name__)
 
 
-def poll(work: Callable[[], object], stop: threading.Event, job: str) -> None:
-    """Call `work` until stopped, sooner if it says there is more, and log each outage once."""
+def poll(
+    work: Callable[[], object],
+    stop: threading.Event,
+    job: str,
+    *,
+    idle: float = IDLE_SECONDS,
+    share: float = 1.0,
+) -> None:
+    """Call `work` until stopped, and log each outage once.
+
+    It rests for `idle` seconds unless it says that there is more, and for long enough that it
+    takes at most this `share` of a core.
+    """
     failing = False
     while not stop.is_set():
+        started = time.thread_time()
         try:
             # Even a busy job pauses, since SQLite's waiting writers form no queue.
-            pause = BUSY_SECONDS if work() else IDLE_SECONDS
+            pause = BUSY_SECONDS if work() else idle
+            pause = max(pause, (time.thread_time() - started) * (1 / share - 1))
         except Exception:
             if not failing:
                 log.exception("%s has failed, and will keep trying", job)

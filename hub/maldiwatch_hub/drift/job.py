@@ -41,12 +41,7 @@ class Drift:
         self._errors_due = time.monotonic()
 
     def run(self, stop: threading.Event) -> None:
-        def work() -> bool:
-            if not (behind := self._work()):
-                stop.wait(REST_SECONDS)
-            return behind
-
-        poll(work, stop, "drift detection")
+        poll(self._work, stop, "drift detection", idle=REST_SECONDS)
 
     def chart_results(self) -> bool:
         """Take in the next page of results, and say whether there was one."""

@@ -97,11 +97,7 @@ class Faults:
         return [check for check in self._checks if check.failed]
 
     def run(self, stop: threading.Event) -> None:
-        def look_and_rest() -> None:
-            self.look()
-            stop.wait(LOOK_SECONDS)
-
-        poll(look_and_rest, stop, "the search for faults")
+        poll(self.look, stop, "the search for faults", idle=LOOK_SECONDS)
 
     def look(self) -> None:
         # A database that is away has its own alert, and what was last known stands.

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Engine, Row, select
@@ -19,7 +18,7 @@ from maldiwatch.store.reporting.outbox import outbox
 from maldiwatch.store.reporting.performance import labelled_scores
 from maldiwatch.store.spectra.isolates import isolates, wake
 
-IDLE_SECONDS = 0.75
+IDLE_SECONDS = 1.0
 TIME_SHARE = 0.2
 """Of one core. In a flood of labels, a band is then set once for many of them."""
 
@@ -33,14 +32,7 @@ class Banding:
         self._engine = engine
 
     def run(self, stop: threading.Event) -> None:
-        def work() -> bool:
-            started = time.thread_time()
-            found = self.update_stalest()
-            spent = time.thread_time() - started
-            stop.wait(spent / TIME_SHARE - spent if found else IDLE_SECONDS)
-            return found
-
-        poll(work, stop, "setting bands")
+        poll(self.update_stalest, stop, "setting bands", idle=IDLE_SECONDS, share=TIME_SHARE)
 
     def update_all(self) -> None:
         while self.update_stalest():

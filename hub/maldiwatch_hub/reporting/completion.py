@@ -17,6 +17,7 @@ from maldiwatch.store.spectra.isolates import AWAITING, isolates
 from maldiwatch.store.spectra.records import results
 from maldiwatch_hub.settings import Conditions
 
+IDLE_SECONDS = 1.0
 AGAIN_SECONDS = 2.0
 DAMAGED_SECONDS = 10.0
 
@@ -29,7 +30,7 @@ class Completion:
         self._not_before: dict[str, float] = {}
 
     def run(self, stop: threading.Event) -> None:
-        poll(lambda: self.complete(stop), stop, "completion")
+        poll(lambda: self.complete(stop), stop, "completion", idle=IDLE_SECONDS)
 
     def complete(self, stop: threading.Event) -> None:
         for model_hash, sites in self._wanted().items():
@@ -60,8 +61,8 @@ class Completion:
                 if stop.is_set():
                     break
         except Refusal as refusal:
-            log.error(
-                "isolates await model %s, which is unusable: %s", model_hash[:12], refusal.code
-            )
+            with self._engine.connect() as connection:
+                model = registry.identifiers(connection)[model_hash]
+            log.error("isolates await model %s, which is unusable: %s", model, refusal.code)
             return DAMAGED_SECONDS
         return AGAIN_SECONDS
