@@ -3,12 +3,13 @@
 import json
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
+from operator import attrgetter
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter
 
 from maldiwatch.broker.messages import Kind, Message
-from maldiwatch.broker.results import FORMAT, Result
+from maldiwatch.broker.results import FORMAT, Prediction, Result
 from maldiwatch.errors import Refusal
 from maldiwatch.files.acquisition import Acquisition
 from maldiwatch.store.columns import storable
@@ -18,6 +19,8 @@ MAX_SCAN = 2**31 - 1
 EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
 
 _RESULTS = TypeAdapter(list[Result], config=ConfigDict(allow_inf_nan=False))
+_TEXTS = "model_hash", "model", "target", "label", "reason", "reason_code"
+_texts = attrgetter(*_TEXTS)
 
 
 def results_in(message: Message) -> list[Result]:
@@ -61,8 +64,23 @@ def _vouched(result: Result, message: Message) -> Result:
         site=message.sender.site,
         instrument=message.sender.instrument,
         backfill=result.backfill or message.kind == Kind.BACKFILL_RESULTS,
+        predictions=list(map(_readable, result.predictions)),
         **keys,
     )
+
+
+def _readable(prediction: Prediction) -> Prediction:
+    """Predictions are stored packed, where no column's type mends their text."""
+    texts = [*filter(None, _texts(prediction)), *prediction.members, *prediction.probabilities]
+    if "".join(texts).isprintable() and len(prediction.model_hash) <= MAX_NAME_LENGTH:
+        return prediction
+    mended: dict[str, Any] = {
+        **{name: (text := getattr(prediction, name)) and storable(text) for name in _TEXTS},
+        "model_hash": _key(prediction.model_hash),
+        "members": tuple(map(storable, prediction.members)),
+        "probabilities": {storable(name): p for name, p in prediction.probabilities.items()},
+    }
+    return replace(prediction, **mended)
 
 
 def _key(text: str) -> str:

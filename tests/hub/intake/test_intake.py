@@ -78,6 +78,30 @@ def test_text_that_no_database_takes_wedges_nothing(lab):
     assert [isolate.reason_code for isolate in lab.rows("isolates")] == ["awaiting_model"]
 
 
+@sqlite_only
+def test_a_prediction_with_odd_text_can_still_be_shown(lab, client):
+    lab.add_usual_models()
+    odd, result = "A1\udc80\0", lab.result("A260001")
+    species, drug = result.predictions
+    words = dict.fromkeys(("model", "target", "reason", "reason_code"), odd)
+    drug = replace(drug, **words, status="no_call", label=None, probabilities={odd: 1.0})
+    stranger = replace(species, model="z", model_hash=odd * 1000, label=odd, members=(odd,))
+    result = replace(result, predictions=[species, drug, stranger])
+    lab.record(result, result)
+    lab.report()
+    first, _, last = stored(lab)[0].predictions
+    assert (first.reason, last.label, len(last.model_hash)) == ("A1??", "A1??", 255)
+    assert [client.get(f"/{page}/1").status_code for page in ("isolates", "plates")] == [200, 200]
+
+
+@sqlite_only
+def test_of_two_predictions_by_one_model_the_first_stays(lab):
+    lab.add("cro", "resistance")
+    (first,) = lab.result("A260001").predictions
+    lab.shoot("A260001", predictions=[first, replace(first, label="S")])
+    assert [p.label for p in stored(lab)[0].predictions] == ["R"]
+
+
 def test_an_undecodable_message_is_a_visible_refusal_beside_its_batch_mates(lab):
     good = encode_results([lab.result("A260001")])
     bad = [b"", b"\xff", b"[]", b"[" * 100_000, good.replace(b'"scan":0', b'"scan":1e30')]

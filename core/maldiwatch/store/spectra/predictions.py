@@ -62,8 +62,11 @@ def add_predictions(
     answered = defaultdict(set, {key: {p.model_hash for p in made} for key, made in stored.items()})
     rows, lists = [], set()
     for result_id, result in scored:
-        earlier = answered[result_id]
-        if new := {p.model_hash: p for p in result.predictions if p.model_hash not in earlier}:
+        earlier, new = answered[result_id], dict[str, Prediction]()
+        for prediction in result.predictions:
+            if prediction.model_hash not in earlier:
+                new.setdefault(prediction.model_hash, prediction)
+        if new:
             earlier.update(new)
             lists.add(members := tuple(map(_whose, new.values())))
             said = zlib.compress(_encode(list(map(_said, new.values()))).encode(), 1)
