@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, diags_array, hstack
+from scipy.sparse import csr_array, hstack
 
 from maldiwatch.similarity.columns import Columns
 from maldiwatch.similarity.peak_lists import PeakList
@@ -131,7 +131,8 @@ class Metric:
         rows = unit_rows(table, self.weights)
         lengths = np.sqrt(1 - 2 * (rows @ self.centre) + self.centre @ self.centre)
         rows = hstack([rows, csr_array(np.ones((len(lengths), 1)))], format="csr")
-        return csr_array(diags_array(1 / lengths) @ rows, dtype=np.float32)
+        centred: csr_array = _divide_rows(rows, lengths).astype(np.float32)
+        return centred
 
     def _compare_pairs(self, table: csr_array, pairs: Indices) -> Floats:
         rows, similarities = self._centred(table), [np.empty(0)]
@@ -149,9 +150,18 @@ def averaging(groups: Indices) -> csr_array:
 
 
 def unit_rows(table: csr_array, weights: Floats) -> csr_array:
-    rows = table @ diags_array(weights)
-    lengths = np.sqrt(rows.power(2).sum(axis=1))
-    return csr_array(diags_array(1 / np.where(lengths, lengths, 1)) @ rows)
+    rows = _with_values(table, table.data * weights[table.indices])
+    lengths = np.sqrt(_with_values(rows, rows.data**2) @ np.ones(len(weights)))
+    return _divide_rows(rows, np.where(lengths, lengths, 1))
+
+
+def _divide_rows(rows: csr_array, divisors: Floats) -> csr_array:
+    return _with_values(rows, rows.data / divisors.repeat(np.diff(rows.indptr)))
+
+
+def _with_values(rows: csr_array, values: Floats) -> csr_array:
+    """Quicker than a product with a diagonal matrix, above all for the few rows of an index."""
+    return csr_array((values, rows.indices.copy(), rows.indptr), shape=rows.shape)
 
 
 def list_differences(
