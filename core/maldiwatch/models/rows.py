@@ -26,17 +26,29 @@ _MZ = re.compile(
 
 
 def read_features(path: Path) -> Table:
-    """A table that starts with numbers has no header, unless they rise as m/z values do."""
+    """A table that starts with numbers has no header, unless they look like m/z values."""
     table = read_table(path)
-    if all(map(is_number, table.columns)):
-        mz = [float(cell.replace(",", ".")) for cell in table.columns]
-        if len(mz) < 3 or any(low >= high for low, high in pairwise(mz)):
-            table = read_table(path, lambda _: False)
-            # The width is in each name, so that a model never takes another layout for its own.
-            width = len(table.rows[0].cells)
-            names = tuple(f"column {number + 1} of {width}" for number in range(width))
-            return replace(table, columns=names)
-    return table
+    if not all(map(is_number, table.columns)) or _starts_with_mz(table):
+        return table
+    table = read_table(path, lambda _: False)
+    # The width is in each name, so that a model never takes another layout for its own.
+    width = len(table.rows[0].cells)
+    return replace(table, columns=tuple(f"column {n + 1} of {width}" for n in range(width)))
+
+
+def is_headerless(names: Sequence[str]) -> bool:
+    """Whether `read_features` made these names up."""
+    return re.fullmatch(r"column \d+ of \d+", names[0]) is not None
+
+
+def _starts_with_mz(table: Table) -> bool:
+    """They rise or, in any order, are many different masses over mostly zeros and fractions."""
+    mz = [float(cell.replace(",", ".")) for cell in table.columns]
+    if len(mz) >= 3 and all(low < high for low, high in pairwise(mz)):
+        return True
+    below = table.rows[0].cells if table.rows else ()
+    small = sum(is_number(cell) and float(cell.replace(",", ".")) <= 1 for cell in below)
+    return len(set(mz)) == len(mz) >= 10 and min(mz) >= LOWEST_MZ and 2 * small > len(mz)
 
 
 def is_number(cell: str) -> bool:

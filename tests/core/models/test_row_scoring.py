@@ -58,6 +58,13 @@ def test_missing_columns_are_named(scored):
         scored(rows)
 
 
+@pytest.mark.parametrize(("below", "rows"), [(0, 1), (0.25, 1), (250, 2)])
+def test_masses_in_any_order_are_a_header_unless_intensities_look_alike(tmp_path, below, rows):
+    lines = [range(9000, 3000, -500), [below] * 12]
+    (tmp_path / "t.csv").write_text("\n".join(",".join(map(str, line)) for line in lines))
+    assert len(read_features(tmp_path / "t.csv").rows) == rows
+
+
 def test_a_bare_matrix_of_another_width_is_not_taken_for_the_same_columns(tmp_path):
     (tmp_path / "three.csv").write_text("3,2,1\n4,2,1\n")
     (tmp_path / "four.csv").write_text("9,3,2,1\n9,4,2,1\n")
