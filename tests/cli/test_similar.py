@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from maldiwatch.errors import Refusal
 from maldiwatch_cli import simulator
-from maldiwatch_cli.commands.similar import app
+from maldiwatch_cli.commands.similar import app, read_index
 from support.servers.processes import maldiwatch
 
 
@@ -59,6 +59,7 @@ def test_the_cases_come_first_and_other_species_last(ward):
     assert [row["same_species"] for row in rows] == [True] * 46 + [False] * 8
     assert [row["indistinguishable"] for row in rows] == [True] * 6 + [False] * 48
     assert [row["sample_id"] for row in rows if row["index"]] == ["case-0"] * 2
+    assert {(row["isolates_with_pattern"], row["isolates_compared"]) for row in rows} == {(2, 22)}
 
 
 def test_people_are_told_how_common_the_pattern_is(ward):
@@ -95,6 +96,42 @@ def test_columns_are_matched_by_name_and_a_bad_row_costs_no_other(table, tmp_pat
         (4, "K2")
     ]
     assert (len(rows), rows[-1]["scan"], rows[-1]["similarity"]) == (23, 8, None)
+
+
+@pytest.mark.parametrize("heading", ["f{}", "{}.5"])
+@pytest.mark.parametrize("form", ["shuffled", "its peaks alone", "no header", "fewer digits"])
+def test_a_row_is_the_same_index_however_it_is_saved(table, tmp_path, heading, form):
+    names = [heading.format(3000 + 50 * number) for number in range(60)]
+    table = table.rename(columns=dict(zip(table.columns, names, strict=False)))
+    table[names] /= 100
+    table.to_csv(tmp_path / "data.csv", index=False)
+    row = table.loc[[4], names]
+    row.to_csv(tmp_path / "plain.csv", index=False)
+    saved = {
+        "shuffled": row.sample(frac=1, axis=1, random_state=0),
+        "its peaks alone": row.loc[:, row.loc[4] > 0],
+        "fewer digits": row.round(6),
+    }
+    saved.get(form, row).to_csv(tmp_path / "index.csv", index=False, header=form != "no header")
+    plain, rows = (similar(tmp_path / n, tmp_path / "data.csv") for n in ("plain.csv", "index.csv"))
+    assert [row["scan"] for row in rows if row["index"]] == [4]
+    assert [row["scan"] for row in rows[:4]] == [row["scan"] for row in plain[:4]]
+    assert rows[1]["similarity"] == pytest.approx(plain[1]["similarity"], abs=0.01)
+
+
+def test_columns_that_the_index_leaves_out_are_not_taken_for_absent_peaks(table, tmp_path):
+    table.to_csv(tmp_path / "data.csv", index=False)
+    table.iloc[[4], 15:60].to_csv(tmp_path / "index.csv", index=False)
+    rows = similar(tmp_path / "index.csv", tmp_path / "data.csv")
+    assert (rows[0]["scan"], rows[0]["similarity"]) == (4, pytest.approx(1))
+    assert all(row["same_species"] for row in rows)
+
+
+def test_an_index_of_two_species_is_said_to_be_so(ward, tmp_path, capsys):
+    for name in ("case-1", "alien-0"):
+        shutil.copytree(ward / "south/plate-001" / name, tmp_path / name)
+    read_index(tmp_path)
+    assert "more than one species" in capsys.readouterr().err
 
 
 def test_a_spectrum_is_not_compared_with_columns_that_have_no_mass(ward, table, tmp_path):

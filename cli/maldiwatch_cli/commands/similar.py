@@ -87,15 +87,11 @@ def compare_isolates(
 
 def compare_files(index: Path, among: Sequence[Path], as_json: bool) -> None:
     from maldiwatch.similarity.ranking import rank_by_similarity
-    from maldiwatch_cli.peak_files import (
-        choose_batches,
-        group_replicates,
-        match_columns,
-        read_entries,
-    )
+    from maldiwatch_cli.peak_files import read_entries
+    from maldiwatch_cli.peak_replicates import choose_batches, group_replicates
 
     spots = read_index(index)
-    entries = match_columns(spots, read_entries(among))
+    entries = read_entries(among, spots[0])
     if not entries:
         raise Refusal("no_spectra", f"no spectra in {', '.join(map(str, among))}")
     usable = [entry for entry in entries if entry.peaks]
@@ -107,10 +103,12 @@ def compare_files(index: Path, among: Sequence[Path], as_json: bool) -> None:
         choose_batches(usable, isolates),
     )
     lines = sorted(_ranked(usable, ranking), key=lambda line: -line["similarity"])
-    lines += [_line(entry, ranking.metric) for entry in entries if not entry.peaks]
+    lines += [_line(entry, ranking) for entry in entries if not entry.peaks]
     print_rows(lines if as_json else map(_for_people, lines), SHOWN, as_json)
-    if usable:
+    if ranking.same_species.any():
         say(describe_threshold(ranking.metric, ranking.common))
+    elif usable:
+        say("Nothing here is of the index's species.")
     if len(usable) < len(entries):
         say(f"{len(entries) - len(usable):,} of {len(entries):,} could not be compared.")
     raise typer.Exit(not usable or any(entry.damaged for entry in entries))
@@ -118,16 +116,21 @@ def compare_files(index: Path, among: Sequence[Path], as_json: bool) -> None:
 
 def read_index(path: Path) -> list["Entry"]:
     """The usable spots of the index. There is at least one."""
-    from maldiwatch_cli.peak_files import match_columns, read_entries
+    from maldiwatch.similarity.species import same_species
+    from maldiwatch_cli.peak_files import read_entries
 
     entries = read_entries([path])
     if not (usable := [entry for entry in entries if entry.peaks]):
         reason = entries[0].reason if entries else "it holds no spectra"
         raise Refusal("no_spectra", f"{path} cannot be the index: {reason}")
-    entries = match_columns(usable, entries)
+    if any(entry.headings != usable[0].headings for entry in usable):
+        entries = read_entries([path], usable[0])
     for entry in entries:
         if entry.reason:
             say(f"Left out of the index: {entry.origin.path} [{entry.origin.scan}]: {entry.reason}")
+    spots = [entry.peaks for entry in entries if entry.peaks]
+    if not same_species(spots[:1], spots).all():
+        say("Warning: the index's spots look like more than one species, and are taken as one.")
     if len(ids := {entry.origin.sample_id for entry in usable} - {None}) > 1:
         say(f"Warning: the index has {len(ids)} sample ids, and is taken as one isolate.")
     return [entry for entry in entries if entry.peaks]
@@ -153,7 +156,7 @@ def describe_threshold(metric: "Metric", common: tuple[int, int] | None) -> str:
 
 def _ranked(entries: Sequence["Entry"], ranking: "Ranking") -> Iterator[dict[str, Any]]:
     for at, entry in enumerate(entries):
-        yield _line(entry, ranking.metric) | {
+        yield _line(entry, ranking) | {
             "similarity": round(float(ranking.similarity[at]), 6),
             "indistinguishable": bool(ranking.indistinguishable[at]),
             "same_species": bool(ranking.same_species[at]),
@@ -161,7 +164,8 @@ def _ranked(entries: Sequence["Entry"], ranking: "Ranking") -> Iterator[dict[str
         }
 
 
-def _line(entry: "Entry", metric: "Metric") -> dict[str, Any]:
+def _line(entry: "Entry", ranking: "Ranking") -> dict[str, Any]:
+    threshold, (alike, others) = ranking.metric.threshold, ranking.common or (None, None)
     return {
         "path": entry.origin.path,
         "scan": entry.origin.scan,
@@ -170,7 +174,9 @@ def _line(entry: "Entry", metric: "Metric") -> dict[str, Any]:
         "indistinguishable": False,
         "same_species": None,
         "index": False,
-        "threshold": metric.threshold and round(metric.threshold, 6),
+        "threshold": threshold and round(threshold, 6),
+        "isolates_with_pattern": alike,
+        "isolates_compared": others,
         "reason": entry.reason,
     }
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from maldiwatch.errors import UsageError
 from maldiwatch.similarity.metric import Metric, Spots
 from maldiwatch.similarity.population import Population, fit_metric
-from maldiwatch.similarity.species import MIN_OVERLAP, measure_overlap
+from maldiwatch.similarity.replicates import COPY
+from maldiwatch.similarity.species import measure_overlap, overlap_needed
 from maldiwatch.spectra.spectrum import Floats
 
 _INDEX = object()
@@ -60,7 +61,7 @@ def rank_by_similarity(
     own = {peaks.content for peaks in index}
     is_index = np.array([peaks.content in own for peaks in among], bool)
     overlap = measure_overlap(index, among)
-    same = (overlap >= MIN_OVERLAP) | is_index
+    same = (overlap >= overlap_needed(index, among)) | is_index
     places = np.flatnonzero(same).tolist()
     spots, names = [among[at] for at in places], [keys[at] for at in places]
 
@@ -71,7 +72,8 @@ def rank_by_similarity(
         [*(None for _ in outside), *(days[at] for at in places)],
     )
     similarity = overlap - 2
-    similarity[places] = Population.of(metric, spots, range(len(spots))).search(index)
+    similarity[places] = metric.compare(Population.of(metric, spots, range(len(spots))).rows, index)
+    is_index |= similarity >= COPY  # as saved again, with fewer digits or in another format
     called = metric.indistinguishable(similarity) | is_index
     itself = {keys[at] for at in np.flatnonzero(is_index).tolist()}
     common = _count_isolates(metric, similarity[places], names, itself)

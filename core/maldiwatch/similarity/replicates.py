@@ -19,6 +19,7 @@ LOWEST_THRESHOLD = 0.3
 USUAL_RECURRENCE, PRIOR_SPOTS = 0.6, 3
 """What is assumed of a peak, and with the weight of how many spots."""
 COPY = 1 - 1e-5
+"""Spectra as similar as this are one measurement, saved twice."""
 
 
 def pair_replicates(rows: csr_array, isolates: Indices, batches: Indices) -> Indices:

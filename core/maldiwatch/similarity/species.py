@@ -13,6 +13,8 @@ from maldiwatch.spectra.alignment.landmarks import MIN_LIKENESS, Landmarks
 from maldiwatch.spectra.spectrum import Floats
 
 MIN_OVERLAP = MIN_LIKENESS
+MIN_ROW_OVERLAP = 0.4
+"""Lower, as rows are compared by all their peaks, and the faint ones differ within a species."""
 NEAR = 0.35
 """Unrelated species overlap by about 0.1. The spectra above this show what the index's share."""
 SAMPLE = 200
@@ -20,7 +22,11 @@ SAMPLE = 200
 
 def same_species(index: Spots, others: Spots) -> NDArray[np.bool_]:
     """For each of the other spectra, whether it shares enough strong peaks with the index."""
-    return measure_overlap(index, others) >= MIN_OVERLAP
+    return measure_overlap(index, others) >= overlap_needed(index, others)
+
+
+def overlap_needed(index: Spots, others: Spots) -> float:
+    return MIN_ROW_OVERLAP if _are_rows(index, others) else MIN_OVERLAP
 
 
 def measure_overlap(index: Spots, others: Spots) -> Floats:
@@ -28,7 +34,7 @@ def measure_overlap(index: Spots, others: Spots) -> Floats:
 
     Two poor spectra of a species may have little in common, while each has enough of the species.
     """
-    if all(peaks.binned for peaks in (*index, *others)):
+    if _are_rows(index, others):
         return _overlap_of_rows(index, others)
     own, patterns = [peaks.pattern() for peaks in index], [peaks.pattern() for peaks in others]
     landmarks = Landmarks(own)
@@ -42,6 +48,10 @@ def measure_overlap(index: Spots, others: Spots) -> Floats:
     for at in np.flatnonzero(direct < MIN_OVERLAP):
         direct[at] = max(direct[at], shared.match(patterns[at]).likeness)
     return direct
+
+
+def _are_rows(index: Spots, others: Spots) -> bool:
+    return all(peaks.binned for peaks in (*index, *others))
 
 
 def _overlap_of_rows(index: Spots, others: Spots) -> Floats:

@@ -54,6 +54,14 @@ def test_every_way_to_compare_gives_the_same_figure(strains, rng):
     assert kept.similarities(spots[:2], [spots[6:8]]) == pytest.approx([searched], abs=1e-5)
 
 
+@pytest.mark.parametrize("count", [0, 1, 40])
+def test_the_inverted_index_finds_what_a_plain_comparison_does(population, strains, rng, count):
+    spots = [spot(strain, rng) for strain in strains[:count]]
+    some = Population.of(population.metric, spots, range(count))
+    for index in ([spot(strain, rng), spot(strains[0], rng)] for strain in strains[:8]):
+        assert some.search(index) == pytest.approx(some.metric.compare(some.rows, index), abs=2e-5)
+
+
 @pytest.mark.parametrize("count", [1, 2, 5, 20])
 def test_without_replicates_there_is_a_ranking_and_no_call(strains, rng, count):
     population = Population.fit([spot(strain, rng) for strain in strains[:count]])
@@ -85,6 +93,12 @@ def test_a_clone_is_counted_and_its_own_peak_is_named(strains, rng):
 def test_species_are_told_from_the_spectra_alone(strains, rng):
     others = [spot(culture("", species, rng), rng, 1000) for species in SPECIES]
     assert same_species([spot(strains[0], rng)], others).tolist() == [True, False, False, False]
+
+
+def test_real_rows_of_one_species_are_seldom_put_in_another(data):
+    table = np.loadtxt(data / "labelled/wang2021-mrsa/test.csv.xz", str, delimiter=",", skiprows=1)
+    rows = [PeakList.of_row(row) for row in table[:300, :268].astype(float)]
+    assert np.mean([same_species([index], rows) for index in rows[:20]]) > 0.9
 
 
 def test_a_clone_that_fills_the_population_is_still_told_from_the_rest(strains, rng):
