@@ -148,11 +148,12 @@ def cost(stored):
         return np.array(spent)
 
     # The job starts with some time in hand, which is not its steady state.
-    while len(until_a_look()) == 1:
+    while len(before := until_a_look()) == 1:
         pass
-    spent = until_a_look()
-    rest, detecting = spent.sum(axis=0)
-    return [f"{stored:,}", first, 1000 * idle, spent[-1, 1], f"{detecting / rest:.1%}"]
+    # A look is paid for by the wait that follows it.
+    look, wait = float(before[-1, 1]), until_a_look()
+    share = (look + wait[:-1, 1].sum()) / wait[:, 0].sum()
+    return [f"{stored:,}", first, 1000 * idle, look, f"{share:.1%}"]
 
 
 def costs(_):
