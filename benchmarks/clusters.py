@@ -1,7 +1,7 @@
 """How soon an outbreak is signalled, how often something else is, and what detection costs a hub.
 
 The replays are of Christner's isolates, through the hub's own `Surveillance`. Settings were chosen
-on seeds from 1000 up, and these start at 0. The hub's isolates are simulated.
+on lower seeds than these. The hub's isolates are simulated.
 """
 
 import argparse
@@ -41,12 +41,13 @@ DECOYS = {
     "a recalibration": (BEFORE, outbreaks.changed, "calibration", 0.1),
     "a second instrument": (BEFORE, outbreaks.changed, "instrument", 0.1),
 }
+FIRST_SEED = 9000
 PLATE = 48
 
 
 def replays(count, scenario, *options):
     sets = outbreaks.christner(DATA)
-    for seed in range(count):
+    for seed in range(FIRST_SEED, FIRST_SEED + count):
         yield scenario(sets, DAYS[seed % len(DAYS)], np.random.default_rng(seed), *options)
 
 

@@ -14,6 +14,7 @@ from maldiwatch.clusters.cases import Case
 from maldiwatch.similarity.population import Population
 from maldiwatch.spectra.spectrum import Floats
 
+MOST_OF_A_BATCH = 3
 NEIGHBOURS = 3
 RELATIVES = 5
 MAX_SHARED = 0.25
@@ -23,8 +24,17 @@ COMPARED_WITH = 200
 
 def is_spread(group: Sequence[Case]) -> bool:
     """Whether a third of them are off any one plate, and off any one day."""
-    batches = Counter(case.plate for case in group), Counter(case.at.date() for case in group)
-    return all(3 * max(sizes.values()) <= 2 * len(group) for sizes in batches)
+    return all(3 * max(sizes) <= 2 * len(group) for sizes in _batch_sizes(group))
+
+
+def count_surplus(group: Sequence[Case]) -> int:
+    """Those beyond the first few of a plate or a day, which one contamination could explain."""
+    return max(sum(max(n - MOST_OF_A_BATCH, 0) for n in sizes) for sizes in _batch_sizes(group))
+
+
+def _batch_sizes(group: Sequence[Case]) -> list[list[int]]:
+    plates, days = Counter(c.plate for c in group), Counter(c.at.date() for c in group)
+    return [list(plates.values()), list(days.values())]
 
 
 def find_bystanders(cases: Sequence[Case], group: Sequence[int]) -> list[int]:

@@ -29,7 +29,7 @@ WINDOW = timedelta(weeks=17)
 FRESH = timedelta(weeks=4)
 """A branch with no new patient for this long is history, and raises no signal."""
 IN_TREE = 1000
-LIMIT = 1.5e-4
+LIMIT = 1.3e-4
 """Of the score. It sets the rate of false signals: see benchmarks/clusters.py."""
 
 
@@ -143,9 +143,11 @@ class Scan:
         among, during = round(share * before), max(until - before, len(burst) - 1)
         if among < MIN_EARLIER or earlier > RAREST * among:
             return None
+        surplus = artefacts.count_surplus([self._cases[at] for at in burst])
+        counted, during = len(burst) - surplus, during - surplus
         # The last patient ends the window by definition, and so is no evidence.
-        chance = bdtrc(len(burst) - 2, len(firsts) - 1, during / (among + during))
-        return Signal(float(chance) * (1 + earlier) ** 3 / len(burst), burst, earlier, among)
+        chance = bdtrc(counted - 2, counted + earlier - 1, during / (among + during))
+        return Signal(float(chance) * (1 + earlier) ** 3 / counted, burst, earlier, among)
 
 
 def _latest_first(cases: Sequence[Case]) -> Iterator[tuple[int, Case]]:
