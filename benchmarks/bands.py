@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.harness import DATA, hardware, print_table
 from benchmarks.papers.runs import LABELLED, trained, wang_table
+from maldiwatch.isolates.band_setting import DELAY
 from maldiwatch.isolates.error_rates import errors_allowed
-from maldiwatch_trainer.evaluation.replay import DELAY
 from support.samples.site_scores import (
     binormal,
     called_with_hindsight,

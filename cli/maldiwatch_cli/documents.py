@@ -17,7 +17,7 @@ from maldiwatch_hub.validation.scope import Scope
 Site = Annotated[str | None, typer.Option(help="Needed if there are several.")]
 Model = Annotated[str | None, typer.Option(help="Only this model, instead of the whole panel.")]
 Out = Annotated[
-    Path | None, typer.Option(dir_okay=False, help="F.html. Else it is named by its site and days.")
+    Path | None, typer.Option(dir_okay=False, help="F.html. Else it is named for what it covers.")
 ]
 
 

@@ -12,13 +12,13 @@ from maldiwatch_hub.validation.documents import make_packet
 
 app = new_app()
 
-DAY = ["%Y-%m-%d"]
+_day = partial(typer.Option, formats=["%Y-%m-%d"], metavar="YYYY-MM-DD")
 
 
 @app.command()
 def packet(
-    first: Annotated[datetime, typer.Option("--from", formats=DAY, help="The first day.")],
-    last: Annotated[datetime, typer.Option("--to", formats=DAY, help="The last day, included.")],
+    first: Annotated[datetime, _day("--from", help="The first day.")],
+    last: Annotated[datetime, _day("--to", help="The last day, included.")],
     site: Site = None,
     model: Model = None,
     breakpoints: Annotated[

@@ -30,6 +30,9 @@ WORST_SHARE, WORST_AT_LEAST = 0.1, 10
 CALL_WINDOWS = (20, 100, WINDOW)
 """Without a positive class, a sudden failure shows in a short window and a slight one in a long."""
 
+DELAY = 20
+"""In a replay, an isolate's label arrives this many isolates after it."""
+
 
 class Labelled(NamedTuple):
     truth: str
@@ -87,6 +90,11 @@ def set_band(
         _set_side(negative, labels_needed(positive.rate), changed, certainty),
         _set_side(positive, labels_needed(negative.rate), changed, certainty),
     )
+
+
+def replayed_band(card: Card, oldest_first: Sequence[Labelled]) -> SiteBand:
+    """The band under which a new site would call the isolate that follows these."""
+    return set_band(card, reversed(oldest_first[:-DELAY]))
 
 
 def reliable_limit(

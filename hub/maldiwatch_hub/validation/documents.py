@@ -13,11 +13,13 @@ from maldiwatch.store import audit
 from maldiwatch.store.columns import now
 from maldiwatch.store.database import is_sqlite
 from maldiwatch.store.labels.corrections import corrected_counts
+from maldiwatch.store.models.bands import current_bands
 from maldiwatch.store.models.registry import list_models, serving
 from maldiwatch_hub.validation import history
-from maldiwatch_hub.validation.cases import CaseReader
+from maldiwatch_hub.validation.case_reader import CaseReader
 from maldiwatch_hub.validation.lead_times import LeadTimes
 from maldiwatch_hub.validation.rendering import render
+from maldiwatch_hub.validation.replay import Replay
 from maldiwatch_hub.validation.reproducibility import Reproducibility
 from maldiwatch_hub.validation.scope import Scope
 from maldiwatch_hub.validation.tally import Panel, Tally
@@ -35,18 +37,20 @@ class Document:
 
     @property
     def file_name(self) -> str:
+        """It has the model's hash, or one model's packet would replace another's."""
         scope = self.scope
-        return f"{self.kind.replace(' ', '-')}-{scope.site}-{scope.first}-to-{scope.last}.html"
+        model = f"{self.figures[0]['model_hash'][:8]}-" if scope.model else ""
+        kind = self.kind.replace(" ", "-")
+        return f"{kind}-{scope.site}-{model}{scope.first}-to-{scope.last}.html"
 
     def note(self, connection: Connection, actor: str) -> None:
         """The digest lets anyone show later that a file is the one that was made."""
         scope = self.scope
-        models = [f"model {line['model_hash']}" for line in self.figures] if scope.model else []
         audit.note(
             connection,
             actor,
             self.kind,
-            models[0] if models else "the panel",
+            f"model {self.figures[0]['model_hash']}" if scope.model else "the panel",
             site=scope.site,
             reason=f"{scope.first} to {scope.last}",
             sha256=hashlib.sha256(self.html.encode()).hexdigest(),
@@ -61,26 +65,50 @@ def make_packet(scope: Scope, engine: Engine, actor: str, breakpoints: str = "")
     with _without_collecting(), _snapshot(engine) as connection:
         cards = scope.load_cards(connection)
         reader, panel = CaseReader(connection, scope, cards), Panel(cards)
-        repeats = Reproducibility(scope, panel.tallies, reader.bands)
+        repeats = Reproducibility(scope, panel.tallies)
         for cases in reader.batches():
             panel.add(cases.values())
             repeats.add(connection, cases)
+        replayed, replayed_repeats = _replay(connection, scope, panel)
         context: dict[str, Any] = _surroundings(connection, scope, panel, actor) | {
             "decisions": history.load_decisions(connection, scope.site),
             "changed_training": corrected_counts(connection),
+            "bands": reader.bands,
+            "repeats": repeats,
+            "replayed": replayed,
+            "replayed_repeats": replayed_repeats,
+            "breakpoints": breakpoints,
         }
-    html = render("packet", bands=reader.bands, repeats=repeats, breakpoints=breakpoints, **context)
     figures = [
         _describe(tally)
         | {
             "reproducibility": {
                 across: {name: rate.to_dict() for name, rate in found._asdict().items()}
                 for across, found in repeats.of(key).items()
-            }
+            },
+            "replayed": replayed[key].answered.to_dict() if key in replayed else None,
         }
         for key, tally in panel.tallies.items()
     ]
-    return Document("validation packet", scope, html, figures)
+    return Document("validation packet", scope, render("packet", **context), figures)
+
+
+def _replay(
+    connection: Connection, scope: Scope, given: Panel
+) -> tuple[dict[str, Tally], Reproducibility]:
+    """Of the models that need a replay, those for which it calls more than was called."""
+    cards = {key: tally.card for key, tally in given.tallies.items() if tally.needs_replay}
+    panel = Panel(cards)
+    replay, repeats = Replay(scope, panel.tallies), Reproducibility(scope, panel.tallies)
+    for cases in CaseReader(connection, scope, cards).batches() if cards else ():
+        again = replay.answer(connection, cases)
+        panel.add(again.values())
+        repeats.add(connection, again)
+    return {
+        key: tally
+        for key, tally in panel.tallies.items()
+        if tally.answered.rates.wrong.total > given.tallies[key].answered.rates.wrong.total
+    }, repeats
 
 
 def make_summary(scope: Scope, engine: Engine, actor: str) -> Document:
@@ -121,6 +149,8 @@ def _snapshot(engine: Engine) -> Iterator[Connection]:
 
 
 def _surroundings(connection: Connection, scope: Scope, panel: Panel, actor: str) -> dict[str, Any]:
+    cards = {key: tally.card for key, tally in panel.tallies.items()}
+    bands = current_bands(connection, scope.site, cards)
     return {
         "scope": scope,
         "actor": actor,
@@ -130,6 +160,7 @@ def _surroundings(connection: Connection, scope: Scope, panel: Panel, actor: str
         "messages": history.count_messages(connection, scope),
         "service": history.load_service(connection, scope),
         "serving": {promotion.model_hash for promotion in serving(connection, scope.site)},
+        "failing": {key: band for key, band in bands.items() if band.fails},
         "retired": {model.hash for model in list_models(connection) if model.retired_at},
         "pruned_until": history.pruned_until(connection, scope),
     }

@@ -7,9 +7,11 @@ import jinja2
 from markupsafe import Markup
 
 from maldiwatch import __version__
+from maldiwatch.isolates.band_setting import DELAY
 from maldiwatch.isolates.bands import band_name
 from maldiwatch.isolates.error_rates import CONFIDENCE, Rate
 from maldiwatch.store.columns import storable
+from maldiwatch.store.reporting.performance import RECENT
 from maldiwatch.times import time_in_words, zone_name
 from maldiwatch_hub.validation.criteria import criteria_for, has_sides
 from maldiwatch_hub.validation.scope import Scope
@@ -46,6 +48,8 @@ _templates.filters |= {
 _templates.globals |= {
     "version": __version__,
     "confidence": CONFIDENCE,
+    "replay_delay": DELAY,
+    "on_model_page": RECENT,
     "criteria_for": criteria_for,
     "has_sides": has_sides,
 }

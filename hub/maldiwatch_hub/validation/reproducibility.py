@@ -2,31 +2,26 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row
 
 from maldiwatch.broker.results import Prediction
 from maldiwatch.isolates.band_setting import score_of
+from maldiwatch.isolates.bands import SiteBand
 from maldiwatch.isolates.error_rates import Rate
 from maldiwatch.isolates.species import agree
 from maldiwatch.models.calls import decide
 from maldiwatch.models.card import Card
-from maldiwatch.store.reporting.answers import answers
 from maldiwatch.store.spectra.predictions import predictions_of
-from maldiwatch.store.spectra.records import results
-from maldiwatch_hub.validation.band_history import BandHistory
 from maldiwatch_hub.validation.cases import Case, Cases
+from maldiwatch_hub.validation.counts import Call
 from maldiwatch_hub.validation.scope import Scope
-from maldiwatch_hub.validation.tally import Call, Tally
+from maldiwatch_hub.validation.tally import Tally
 
 ACROSS = "spots", "days", "instruments"
 SAME, ONE_SILENT, OPPOSITE = range(3)
-
-_Pair = tuple[int, int, str]
-"""Two spots, and which of `ACROSS` lies between them."""
 
 
 class Repeats(NamedTuple):
@@ -39,10 +34,10 @@ class Repeats(NamedTuple):
 class Reproducibility:
     """An isolate counts once in each, by its worst pair. Two no-calls are no agreement."""
 
-    def __init__(self, scope: Scope, tallies: Mapping[str, Tally], bands: BandHistory) -> None:
-        self._scope, self._tallies, self._bands = scope, tallies, bands
+    def __init__(self, scope: Scope, tallies: Mapping[str, Tally]) -> None:
+        self._scope, self._tallies = scope, tallies
         self._counts: Counter[tuple[str, str, int]] = Counter()
-        self._banded = cache(self._apply_band)
+        self._banded: dict[tuple[str, SiteBand], Card] = {}
 
     def of(self, key: str) -> dict[str, Repeats]:
         found = {}
@@ -53,24 +48,41 @@ class Reproducibility:
         return found
 
     def add(self, connection: Connection, cases: Cases) -> None:
-        pairs = {key: its for key, case in cases.items() if (its := self._pairs(case))}
-        for (isolate_id, key), calls in self._spot_calls(connection, list(pairs)).items():
-            tally, case = self._tallies[key], cases[isolate_id]
-            if tally.has_seen(case) or not tally.is_judged(
-                case.species, case.answers[key].reason_code
-            ):
-                continue
+        # Predictions are read together for the isolates that concern the same models.
+        alike = defaultdict(list)
+        for case in cases.values():
+            if len(case.counted_spots) > 1:
+                alike[self._models_for(case)].append(case)
+        for keys, theirs in alike.items():
+            if keys:
+                spot_ids = [spot.id for case in theirs for spot in case.counted_spots]
+                predicted = predictions_of(connection, spot_ids, keys)
+                for case in theirs:
+                    self._add(case, predicted)
+
+    def _models_for(self, case: Case) -> frozenset[str]:
+        return frozenset(
+            key
+            for key, said in case.answers.items()
+            if self._tallies[key].is_tested_by(case, said.reason_code)
+        )
+
+    def _add(self, case: Case, predicted: Mapping[int, Sequence[Prediction]]) -> None:
+        spots = case.counted_spots
+        pairs = [(a.id, b.id, self._between(a, b)) for a, b in combinations(spots, 2)]
+        by_model: dict[str, dict[int, Call]] = defaultdict(dict)
+        for spot in spots:
+            for made in predicted[spot.id]:
+                if made.probabilities:
+                    by_model[made.model_hash][spot.id] = self._call(case, made)
+        for key, calls in by_model.items():
             worst: dict[str, int] = {}
-            for one, other, across in pairs[isolate_id]:
+            for one, other, across in pairs:
                 if one in calls and other in calls and (calls[one] or calls[other]):
-                    grade = _compare(tally.card, calls[one], calls[other])
+                    grade = _compare(self._tallies[key].card, calls[one], calls[other])
                     worst[across] = max(grade, worst.get(across, SAME))
             for across, grade in worst.items():
                 self._counts[key, across, grade] += 1
-
-    def _pairs(self, case: Case) -> list[_Pair]:
-        counted = [spot for spot in case.spots if spot.set_aside is None]
-        return [(a.id, b.id, self._between(a, b)) for a, b in combinations(counted, 2)]
 
     def _between(self, one: Row[Any], other: Row[Any]) -> str:
         if one.instrument != other.instrument:
@@ -78,41 +90,15 @@ class Reproducibility:
         days = {self._scope.local(spot.acquired_at).date() for spot in (one, other)}
         return "days" if len(days) > 1 else "spots"
 
-    def _spot_calls(
-        self, connection: Connection, isolate_ids: Sequence[int]
-    ) -> Mapping[tuple[int, str], dict[int, Call]]:
-        """By isolate and model, each scored spot's call under the band of the isolate's answer."""
-        query = select(*answers.c["isolate_id", "model_hash", "band"])
-        query = query.where(answers.c.isolate_id.in_(isolate_ids), answers.c.spots > 0)
-        if len(self._tallies) == 1:
-            query = query.where(answers.c.model_hash.in_(self._tallies))
-        bands: dict[int, dict[str, int | None]] = defaultdict(dict)
-        for isolate_id, key, band in connection.execute(query):
-            if key in self._tallies:
-                bands[isolate_id][key] = band
-        spots = defaultdict(list)
-        theirs = select(*results.c["id", "isolate_id", "serial"])
-        for spot in connection.execute(theirs.where(results.c.isolate_id.in_(bands))):
-            spots[frozenset(bands[spot.isolate_id])].append(spot)
-        found: dict[tuple[int, str], dict[int, Call]] = defaultdict(dict)
-        for keys, alike in spots.items():
-            predicted = predictions_of(connection, [spot.id for spot in alike], keys)
-            for spot in alike:
-                for made in (p for p in predicted[spot.id] if p.probabilities):
-                    band = bands[spot.isolate_id][made.model_hash]
-                    card = self._banded(made.model_hash, band, spot.serial)
-                    found[spot.isolate_id, made.model_hash][spot.id] = _call(card, made)
-        return found
-
-    def _apply_band(self, key: str, version: int | None, serial: str | None) -> Card:
-        card = self._tallies[key].card
-        return self._bands.version(key, version).on(card, [serial]).applied_to(card)
-
-
-def _call(card: Card, made: Prediction) -> Call:
-    if card.thresholds.band and score_of(card, made.reason_code, made.probabilities) is not None:
-        return decide(card, made.probabilities).label
-    return made.label
+    def _call(self, case: Case, made: Prediction) -> Call:
+        """One spot's, under the band of its isolate's answer."""
+        key = made.model_hash
+        card, band = self._tallies[key].card, case.answers[key].band
+        if not card.thresholds.band or score_of(card, made.reason_code, made.probabilities) is None:
+            return made.label
+        if (key, band) not in self._banded:
+            self._banded[key, band] = band.applied_to(card)
+        return decide(self._banded[key, band], made.probabilities).label
 
 
 def _compare(card: Card, one: Call, other: Call) -> int:

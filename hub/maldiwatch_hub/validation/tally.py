@@ -2,23 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import date, datetime
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row
 
-from maldiwatch.isolates.error_rates import ErrorRates, Rate, error_rates
+from maldiwatch.isolates.bands import Basis, SiteBand
 from maldiwatch.isolates.truth import is_judged, label_call
 from maldiwatch.models.card import Card
 from maldiwatch.store.spectra.isolates import sample_id_of
 from maldiwatch_hub.validation.cases import Case, Sent
-from maldiwatch_hub.validation.criteria import Verdict, criteria_for, has_sides, worst
-
-Call = str | None
-Pairs = Counter[tuple[str, Call]]
-"""Isolates by the laboratory's result, as it gave it, and the call."""
+from maldiwatch_hub.validation.counts import Call, Counts
+from maldiwatch_hub.validation.criteria import has_sides
 
 
 class Discrepancy(NamedTuple):
@@ -38,98 +34,6 @@ class Discrepancy(NamedTuple):
     trained_on: bool
 
 
-@dataclass
-class Counts:
-    """Of what the LIS was told, or of the model's answers. An isolate is counted, or left out."""
-
-    card: Card
-    isolates: int = 0
-    called: int = 0
-    """Those that have had a call, with a result or not."""
-    other_species: int = 0
-    trained_on: int = 0
-    no_result: int = 0
-    not_judged: int = 0
-    """Such as an I, for a model that leaves those out."""
-    counted: Pairs = field(default_factory=Counter)
-    firsts: Pairs = field(default_factory=Counter)
-    """The first counted isolate of each patient."""
-    standing: Pairs = field(default_factory=Counter)
-    """By the call that is left after corrections and retractions."""
-    taken_back: int = 0
-    """Counted errors that were later corrected or withdrawn."""
-    without_patient: int = 0
-    patients: set[object] = field(default_factory=set)
-
-    @cached_property
-    def rates(self) -> ErrorRates:
-        return self._rates(self.counted)
-
-    @cached_property
-    def first_rates(self) -> ErrorRates:
-        return self._rates(self.firsts)
-
-    @cached_property
-    def standing_rates(self) -> ErrorRates:
-        return self._rates(self.standing)
-
-    @property
-    def agreement(self) -> Rate:
-        return Rate(self.rates.wrong.total - self.rates.wrong.count, self.rates.wrong.total)
-
-    @property
-    def found(self) -> Rate:
-        """The positive isolates that were called so."""
-        return Rate(self.rates.positive_predictive.count, self.rates.very_major.total)
-
-    @cached_property
-    def verdicts(self) -> dict[str, Verdict]:
-        counts = self.rates, self.first_rates
-        return {each.measure: each.judge(counts) for each in criteria_for(self.card)}
-
-    @property
-    def verdict(self) -> Verdict:
-        return worst(list(self.verdicts.values()))
-
-    @property
-    def exceeds_a_limit(self) -> bool:
-        """On errors, by the figures themselves."""
-        limits = (each for each in criteria_for(self.card) if each.at_most)
-        return any(each.is_missed(getattr(self.rates, each.measure)) for each in limits)
-
-    @property
-    def by_result(self) -> dict[str, Rate]:
-        return self._right_by(0)
-
-    @property
-    def by_call(self) -> dict[str, Rate]:
-        return self._right_by(1)
-
-    def to_dict(self) -> dict[str, Any]:
-        left_out = "other_species", "trained_on", "no_result", "not_judged"
-        plain = "isolates", "called", *left_out, "taken_back", "verdict", "verdicts"
-        return {name: getattr(self, name) for name in plain} | {
-            "errors": self.rates.to_dict(),
-            "first_of_each_patient": self.first_rates.to_dict(),
-            "standing": self.standing_rates.to_dict(),
-        }
-
-    def _right_by(self, part: int) -> dict[str, Rate]:
-        groups: dict[str, Pairs] = {}
-        for pair, count in self.counted.items():
-            if name := pair[part]:
-                groups.setdefault(name, Counter())[pair] = count
-        calls = {name: self._rates(pairs).wrong for name, pairs in groups.items()}
-        return {name: Rate(c.total - c.count, groups[name].total()) for name, c in calls.items()}
-
-    def _rates(self, pairs: Pairs) -> ErrorRates:
-        outcomes: Counter[tuple[str, Call]] = Counter()
-        for pair, count in pairs.items():
-            if outcome := label_call(self.card, *pair):
-                outcomes[outcome] += count
-        return error_rates(outcomes, self.card.positive if has_sides(self.card) else None)
-
-
 class Tally:
     """An isolate counts by its first wrong call, which no later act hides; else by its last."""
 
@@ -138,6 +42,8 @@ class Tally:
         self.told, self.answered = Counts(card), Counts(card)
         self.unanswered = 0
         """Isolates of its organism that have a result and no answer."""
+        self.before_labels = 0
+        """Those with a result that it answered under a first band, which waited for labels."""
         self.no_call_reasons: Counter[str | None] = Counter()
         self.band_versions: set[int | None] = set()
         self.discrepancies: list[Discrepancy] = []
@@ -148,6 +54,10 @@ class Tally:
     def has_unsent_answers(self) -> bool:
         answered, told = self.answered, self.told
         return (answered.isolates, answered.called) != (told.isolates, told.called)
+
+    @property
+    def needs_replay(self) -> bool:
+        return self.before_labels > self.answered.counted.total() / 2
 
     def add(self, case: Case) -> None:
         key, result = self.hash, case.labels.get(self.target)
@@ -168,7 +78,9 @@ class Tally:
         standing = [stored.call] if stored else []
         self._count(self.answered, case, calls, standing, judged, trained_on)
         if answers:
-            self.band_versions.add(answers[-1].band)
+            self.band_versions.add(answers[-1].band.version)
+            if judged and result and not trained_on:
+                self.before_labels += self._awaits_labels(answers[-1].band)
         if calls[-1] is None:
             self.no_call_reasons[answers[-1].reason_code if answers else None] += 1
         if found := self._find_discrepancy(case, calls, judged):
@@ -178,13 +90,16 @@ class Tally:
         digests = (spot.fid_sha1 for spot in case.spots)
         return bool(self.card.trained_on) and any(map(self.card.has_seen, filter(None, digests)))
 
+    def is_tested_by(self, case: Case, reason_code: str | None) -> bool:
+        return self.is_judged(case.species, reason_code) and not self.has_seen(case)
+
     def is_right(self, case: Case) -> bool:
         """Whether the LIS holds a counted call of this model's, and was never told a wrong one."""
         result, call = case.labels.get(self.target), case.in_lis.get(self.hash)
         if not (result and call and self._outcome(result, call)):
             return False
         wrong = self._first_wrong(result, [message.call for message in case.sent[self.hash]])
-        return self.is_judged(case.species, None) and not wrong and not self.has_seen(case)
+        return not wrong and self.is_tested_by(case, None)
 
     def _count(
         self,
@@ -211,6 +126,8 @@ class Tally:
             wrong = self._first_wrong(result, calls)
             pair = result, wrong or calls[-1]
             counts.counted[pair] += 1
+            if wrong or self._could_err(case, result):
+                counts.at_risk[pair] += 1
             counts.without_patient += case.patient is None
             if patient not in counts.patients:
                 counts.patients.add(patient)
@@ -219,6 +136,21 @@ class Tally:
                 counts.standing[result, standing[0]] += 1
             if wrong and not self._first_wrong(result, standing):
                 counts.taken_back += 1
+
+    def _awaits_labels(self, band: SiteBand) -> bool:
+        if band.version != 0 or self.card.thresholds.band is None:
+            return False
+        waiting = Basis.WAITING, Basis.OTHER_INSTRUMENT
+        return band.negative.basis in waiting or band.positive.basis in waiting
+
+    def _could_err(self, case: Case, result: str) -> bool:
+        """Whether the band was open to the call that would have been wrong."""
+        said = case.answers.get(self.hash) or case.retracted.get(self.hash)
+        outcome = self._outcome(result, None)
+        if not (said and outcome and self.card.thresholds.band):
+            return True
+        is_positive = outcome.truth == self.card.positive
+        return (said.band.negative if is_positive else said.band.positive).open
 
     def _first_wrong(self, result: str, calls: Iterable[Call]) -> Call:
         for call in calls:

@@ -60,10 +60,67 @@ def test_a_verdict_needs_the_whole_interval_by_every_way_of_counting(lab):
 
 def test_a_model_that_calls_nothing_does_not_pass(lab):
     lab.add("cro", "resistance", promote=(), limits={"very_major": 0.5, "major": 0.5})
-    for n in range(12):
-        work_up(lab, f"A26000{n}", "RS"[n % 2], cro=0.5)
+    lab.work_up([(True, 0.5), (False, 0.5)] * 6)
     found = made(lab)[1]["answered"]
     assert (found["verdicts"]["very_major"], found["verdict"]) == ("pass", "too few to say")
+
+
+def backfill(lab, scores):
+    """Two spots of each isolate, recorded newest first, and then all their labels."""
+    shots = [
+        lab.result(f"K25{n:04}", cro=score, backfill=True, age=timedelta(30, -60 * n))
+        for n, (_, score) in enumerate(scores)
+        for _ in range(2)
+    ]
+    lab.record(*reversed(shots))
+    lab.report()
+    for n, (result, _) in enumerate(scores):
+        lab.identify(f"K25{n:04}", COLI, ceftriaxone=result)
+    lab.report()
+
+
+def test_backfill_is_replayed_and_its_no_calls_hide_no_later_error(lab):
+    limits = {"very_major": 0.15, "major": 0.15}
+    lab.add("cro", "resistance", instruments=["elsewhere"], limits=limits)
+    lab.add("species", "species")
+    backfill(lab, [("R", 0.95), ("S", 0.05)] * 59 + [("R", 0.01), ("S", 0.05)])
+    html, figures = made(lab)
+    given, replayed = figures["answered"], figures["replayed"]
+    assert set(given["verdicts"].values()) == {"too few to say"}
+    # The 41st isolate is the first to have labels, and 20 are too few. From the 61st it has 40.
+    assert fraction(replayed["errors"]["no_call"]) == (60, 120)
+    assert fraction(replayed["while_open"]["very_major"]) == (1, 30)
+    assert replayed["verdicts"]["major"] == "pass"
+    assert "K250118" in html
+    assert not listed(figures)
+
+    lab.work_up([(True, 0.01)] * 3)
+    html, figures = made(lab)
+    assert fraction(figures["answered"]["errors"]["very_major"]) == (3, 63)
+    assert fraction(figures["answered"]["while_open"]["very_major"]) == (3, 3)
+    assert figures["answered"]["verdicts"]["very_major"] == "fail"
+
+
+def test_a_packet_of_good_days_says_that_the_model_has_failed_since(lab):
+    lab.add_usual_models()
+    backfill(lab, [("R", 0.95), ("S", 0.05)])
+    days = ALWAYS[0], datetime.now(UTC).date() - timedelta(7)
+    html, figures = made(lab, days=days)
+    assert "fails here now" not in html
+    assert figures["replayed"] is None
+    lab.work_up([(True, 0.01)] * 5)
+    assert "fails here now" in made(lab, days=days)[0]
+    brief = "5 calls by 1 resistance model: <b>5 proved wrong</b>, of 5 counted"
+    assert brief in " ".join(made(lab, None, make=make_summary)[0].split())
+
+
+def test_each_models_packet_has_a_file_name_of_its_own(lab):
+    keys = [lab.add("cro", "resistance", version=version, promote=()) for version in "12"]
+    scopes = [Scope("north", lab.sites["north"], *ALWAYS, model) for model in (None, *keys)]
+    assert [make_packet(scope, lab.engine, "ada").file_name for scope in scopes] == [
+        f"validation-packet-north-{model}2020-01-01-to-2199-01-01.html"
+        for model in ("", f"{keys[0][:8]}-", f"{keys[1][:8]}-")
+    ]
 
 
 def test_a_marker_is_judged_on_ruling_in_alone(lab):

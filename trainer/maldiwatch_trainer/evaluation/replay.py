@@ -4,14 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from maldiwatch.broker.results import Prediction
-from maldiwatch.isolates.band_setting import Labelled, score_of, set_band
+from maldiwatch.isolates.band_setting import Labelled, replayed_band, score_of, set_band
 from maldiwatch.isolates.bands import SiteBand
 from maldiwatch.isolates.error_rates import ErrorRates, Rate, error_rates
 from maldiwatch.models.card import Card
 from maldiwatch_trainer.calibration.isolate_calls import truth_for
 
-DELAY = 20
-"""An isolate's label arrives this many isolates after it."""
 NEW_INSTRUMENT = (None,)
 
 
@@ -38,7 +36,7 @@ def replay(card: Card, isolates: Iterable[tuple[str, Sequence[Prediction]]]) -> 
     history: list[Labelled] = []
     calls, band = [], set_band(card, ())
     for truth, spots in isolates:
-        band = set_band(card, reversed(history[:-DELAY]))
+        band = replayed_band(card, history)
         answer = band.on(card, NEW_INSTRUMENT).answer(card, spots)
         call = answer.label or answer.overruled
         truth = truth_for(card, truth, call)
