@@ -162,10 +162,9 @@ def speed():
     spectra = read_all(find([unpacked("klebsiella-plate")]))
     real = [PeakList.of(process(each)) for each in spectra if not each.flat]
     lists = [varied(real[number % len(real)], rng) for number in range(ISOLATES)]
-    Population.fit(real).search(real[:1])
+    Population.fit(real)
     started = time.process_time()
     population = Population.fit(lists)
-    population.search(lists[:1])
     build = time.process_time() - started
     search = cpu_ms(lambda peaks: population.search([peaks]), lists[:10]) / 1000
 

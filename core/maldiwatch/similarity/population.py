@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-from maldiwatch.similarity.inverted_index import InvertedIndex
 from maldiwatch.similarity.metric import (
     Difference,
     Metric,
@@ -71,16 +70,8 @@ class Population:
         return replace(self, isolates=tuple(isolates), rows=rows)
 
     def search(self, index: Spots) -> Floats:
-        """Each isolate's similarity to the index, which need not be one of them.
-
-        The first search builds an inverted index. For just one, `metric.compare` is quicker.
-        """
-        peaks = self.metric.embed(index).toarray().mean(axis=0)
-        inverted, along_centre = self._inverted
-        # The centre has every column, so its part of the products is worked out just once.
-        centring, peaks[-1] = peaks[-1], -peaks[:-1] @ self.metric.centre
-        products = inverted.multiply(peaks) - centring * along_centre
-        return np.asarray(products.clip(-1, 1), np.float64)
+        """Each isolate's similarity to the index, which need not be one of them."""
+        return self.metric.compare(self.rows, index)
 
     def pairwise(self, isolates: Sequence[Hashable] | None = None) -> NDArray[np.float32]:
         """The square of similarities among these isolates, in their order, or among all."""
@@ -105,18 +96,6 @@ class Population:
         vectors = unit_rows(table, 1 / self.metric.weights).toarray()
         return np.asarray(vectors @ vectors.T, np.float64)
 
-    def count_indistinguishable(
-        self, index: Spots, without: Collection[Hashable] = ()
-    ) -> tuple[int, int] | None:
-        """How common the index's pattern is: in so many of so many isolates.
-
-        `without` names the index itself, if it is among them. None if there is no threshold.
-        """
-        if self.metric.threshold is None:
-            return None
-        others = np.delete(self.search(index), self._places(without))
-        return int(self.metric.indistinguishable(others).sum()), len(others)
-
     def distinguishing_peaks(self, group: Collection[Hashable]) -> list[Difference]:
         """The peaks that tell these isolates (`first`) from the rest (`second`), clearest first."""
         outside = np.ones(len(self), np.intp)
@@ -128,13 +107,6 @@ class Population:
         strengths = (mean_of @ table).toarray().max(axis=0) / self.metric.weights
         fewest = int(np.bincount(outside).min())
         return list_differences(self.metric.mz, first, second, strengths / strengths.max(), fewest)
-
-    @cached_property
-    def _inverted(self) -> tuple[InvertedIndex, NDArray[np.float32]]:
-        centre = self.metric.centre.astype(np.float32)
-        return InvertedIndex.of(self.rows), self.metric.project(self.rows, centre).astype(
-            np.float32
-        )
 
     @cached_property
     def _place(self) -> dict[Hashable, int]:

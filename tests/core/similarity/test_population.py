@@ -54,21 +54,12 @@ def test_every_way_to_compare_gives_the_same_figure(strains, rng):
     assert kept.similarities(spots[:2], [spots[6:8]]) == pytest.approx([searched], abs=1e-5)
 
 
-@pytest.mark.parametrize("count", [0, 1, 40])
-def test_the_inverted_index_finds_what_a_plain_comparison_does(population, strains, rng, count):
-    spots = [spot(strain, rng) for strain in strains[:count]]
-    some = Population.of(population.metric, spots, range(count))
-    for index in ([spot(strain, rng), spot(strains[0], rng)] for strain in strains[:8]):
-        assert some.search(index) == pytest.approx(some.metric.compare(some.rows, index), abs=2e-5)
-
-
 @pytest.mark.parametrize("count", [1, 2, 5, 20])
 def test_without_replicates_there_is_a_ranking_and_no_call(strains, rng, count):
     population = Population.fit([spot(strain, rng) for strain in strains[:count]])
     index = [spot(strains[0], rng, 800)]
     assert population.search(index).argmax() == 0
     assert not population.metric.indistinguishable(population.search(index)).any()
-    assert population.count_indistinguishable(index) is None
 
 
 def test_copies_of_a_file_are_no_replicates(strains, rng):
@@ -83,7 +74,8 @@ def test_a_clone_is_counted_and_its_own_peak_is_named(strains, rng):
     spots = [spot(each, rng) for each in cultures for _ in range(2)]
     population = Population.fit(spots, [number // 2 for number in range(len(spots))])
 
-    assert population.count_indistinguishable(spots[:2], without=[0]) == (5, 44)
+    called = population.metric.indistinguishable(population.search(spots[:2]))
+    assert np.flatnonzero(called).tolist() == [*range(6)]
     marker = population.distinguishing_peaks(range(6))[0]
     assert (marker.mz, marker.first, marker.second) == pytest.approx((14_000, 1, 0), rel=3e-4)
     (only,) = population.metric.differences([spot(first, rng), spot(first, rng)], spots[:2])
