@@ -88,3 +88,10 @@ def test_they_are_pruned_with_their_isolate(lab, others):
     assert lab.rows("ruled_out_answers")
     assert prune_results(lab.engine, datetime.now(UTC)) == 1
     assert lab.rows("scorings") == lab.rows("ruled_out_answers") == []
+
+
+def test_answers_come_in_one_order_whichever_table_holds_them(lab, others):
+    lab.shoot("A260001")
+    lab.report()
+    with lab.engine.connect() as connection:
+        assert list(answers_of(connection, [1])[1]) == sorted(lab.cards)

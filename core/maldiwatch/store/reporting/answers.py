@@ -72,7 +72,8 @@ def answers_of(connection: Connection, isolate_ids: Collection[int]) -> Mapping[
     for isolate_id, models_key in connection.execute(theirs).all():
         for key in load_list(connection, models_key):
             found[isolate_id][key] = for_other_species(load_card(connection, key).purpose.organism)
-    return found
+    # By hash, so that an export is the same whichever table and database the rows came from.
+    return defaultdict(dict, {key: dict(sorted(its.items())) for key, its in found.items()})
 
 
 def replace_answers(connection: Connection, answered: Sequence[tuple[Isolate, Answers]]) -> None:
