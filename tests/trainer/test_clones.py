@@ -10,6 +10,7 @@ from maldiwatch.spectra.readers import read
 from maldiwatch.tables import read_table
 from maldiwatch_trainer.datasets.dataset import Request
 from maldiwatch_trainer.datasets.reading.loading import load_dataset
+from maldiwatch_trainer.datasets.tasks import define_task
 from maldiwatch_trainer.evaluation import cautions, model_test
 from maldiwatch_trainer.training import train
 from support.samples.models import quick_recipe, table_dataset, write_rows
@@ -48,7 +49,9 @@ def trained(tmp_path_factory):
         ("ST", "clone", {}),
         ("strain", "clone", {}),
         ("strain", "clone", {"group": ["strain"]}),
+        ("type", "clone", {}),
         ("MLST", "MLST", {"positive": "ST0"}),
+        ("type", "type", {"positive": "ST0"}),
     ],
 )
 def test_other_strains_stay_whole_and_the_clone_does_not(tmp_path, column, target, request_):
@@ -61,10 +64,32 @@ def test_other_strains_stay_whole_and_the_clone_does_not(tmp_path, column, targe
 
 
 @pytest.mark.parametrize(
+    ("column", "labels", "positive", "kind"),
+    [
+        ("Label", "ST131 non-ST131", None, "clone"),
+        ("type", "ST131 ST73 other", None, "clone"),
+        ("ST", "1 5 8", "1", "clone"),
+        ("CC", "5 8 22", None, "clone"),
+        ("strain", "17 18 19", "17", "clone"),
+        ("CC", "1 0", None, "resistance"),
+        ("ST", "R S", None, "resistance"),
+        ("ST", "1 0", None, "other"),
+        ("type", "blood urine stool", "blood", "other"),
+        ("genotype", "OXA-48 KPC none", "OXA-48", "other"),
+        ("strain", "ESBL non-ESBL", None, "other"),
+        ("strain type", "clinical environmental", None, "other"),
+    ],
+)
+def test_the_labels_show_a_clone_where_the_heading_cannot(column, labels, positive, kind):
+    assert define_task(column, labels.split(), RECIPE, positive=positive).kind == kind
+
+
+@pytest.mark.parametrize(
     ("counts", "change", "said"),
     [
         (KNOWN, {"ST": ""}, "No strain is known for 45 of the 45"),
         (KNOWN, {"ST": "sporadic"}, "No strain is known for 45 of the 45"),
+        (KNOWN, {"ST": "", "type": "urine"}, "No strain is known for 45 of the 45"),
         ({0: 20, 1: 15, 2: 15}, {}, "Too few other strains in ST"),
     ],
 )

@@ -290,3 +290,26 @@ def test_the_manuals_examples_give_their_own_probabilities_in_a_worker(
         assert [p.probabilities["R"] for p in made] == pytest.approx(probabilities, abs=1e-3)
         assert all(p.status == "no_call" and p.shift_ppm is not None for p in made)
     assert {p.reason_code for p in stranger.predictions} == {"novel"}
+
+
+def test_a_tables_clone_model_still_needs_likeness_to_the_clone(wrap, spectra, features, tmp_path):
+    """The table's clone is the first spectrum."""
+    rng, edges, rows = np.random.default_rng(0), range(150, 20, -1), []
+    for number in range(30):
+        row = features[number % 2 * (number % 11 + 1)] * rng.lognormal(0, 0.02, WIDTH)
+        names = {"isolate": f"K{number}", "clone": "no" if number % 2 else "yes"}
+        rows.append(names | {f"P{2060 + 60 * at}": row[at] for at in edges})
+    recipe = quick_recipe(learner={"name": "ridge"}, validation__folds=2)
+    trained = train(table_dataset(tmp_path / "t.csv", rows, "clone"), recipe, name="table")
+    (tmp_path / "theirs.onnx").write_bytes(trained.model)
+    wrapped, table_model = wrap(named_by="upper", target=None), trained.load()
+    strain = features[0] * rng.lognormal(0, 0.5, (40, WIDTH)).astype(np.float32)
+    refused = [
+        [model.predict(row).reason_code == "unlike_clone" for row in [own[0], *new]]
+        for model, own, new in [
+            (wrapped, features, strain),
+            (table_model, features[:, edges], strain[:, edges]),
+        ]
+    ]
+    assert refused[0] == refused[1] and any(refused[0])
+    assert predict(spectra[0], wrapped).reason_code == "borderline"

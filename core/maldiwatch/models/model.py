@@ -15,7 +15,7 @@ from maldiwatch.models.card import Card, hash_model
 from maldiwatch.models.file.manifest import Manifest, seal
 from maldiwatch.models.file.metadata import split_metadata
 from maldiwatch.models.file.mixtures import MIXED, MixtureTest
-from maldiwatch.models.file.novelty import Fingerprint, of_row
+from maldiwatch.models.file.novelty import Fingerprint
 from maldiwatch.models.file.runtime import Runtime
 from maldiwatch.models.views import View
 from maldiwatch.spectra.alignment.landmarks import Landmarks
@@ -103,7 +103,7 @@ class Model:
     ) -> Prediction:
         """The answer for one feature vector, which has passed the novelty test.
 
-        The fingerprint is that of the spectrum. A table's row is its own.
+        The fingerprint is that of the spectrum, if the vector is a spectrum's.
         """
         card, values = self.card, self.runtime.probabilities(vector[None])[0].tolist()
         if not abs(sum(values) - 1) <= TOLERANCE:
@@ -111,7 +111,7 @@ class Model:
         probabilities = dict(zip(card.classes, values, strict=True))
         decision = decide(card, probabilities)
         if clones := self.manifest.clones:
-            decision = clones.objection(card, fingerprint or of_row(vector), values) or decision
+            decision = clones.objection(card, vector, fingerprint, values) or decision
         drivers = self.manifest.drivers[leaning_class(card, values)]
         peaks = drivers.peaks(vector)
         absent = tuple([mz for mz in peaks if mz in drivers.by_absence])

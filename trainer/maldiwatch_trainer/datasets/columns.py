@@ -26,13 +26,16 @@ _ABOUT = frozenset(
         medium culture path file species organism outbreak clone resistant resistance"""
     )
 )
-TYPE_HEADINGS = (
+_TYPE_HEADINGS = (
     *("ST", "MLST", "MLST ST", "cgMLST", "sequence type", "CC", "clonal complex", "clonal group"),
     *("clone", "clon", "Klon", "clone id", "lineage", "clade", "cluster", "cluster id"),
-    *("serotype", "serovar", "serogroup", "genotype", "ribotype", "pulsotype", "strain type"),
+    *("serotype", "serovar", "serogroup", "ribotype", "pulsotype"),
     *("spa", "spa type", "emm", "emm type", "PFGE", "PFGE type"),
 )
-_TYPES = frozenset(map(column_key, TYPE_HEADINGS))
+_VAGUE_HEADINGS = "type", "Typ", "typing", "subtype", "genotype", "strain type"
+"""These may hold strains, or specimen types or resistance genes."""
+STRAIN_HEADINGS = (*_TYPE_HEADINGS, *_VAGUE_HEADINGS, *_STRAIN)
+_TYPES, _VAGUE = (frozenset(map(column_key, each)) for each in (_TYPE_HEADINGS, _VAGUE_HEADINGS))
 _HOST = re.compile(
     r"^(pat|subject|donor|participant|animal|individual|case|group|mrn|ipp|nhc)(?!h)"
 )
@@ -83,8 +86,12 @@ def names_types(name: str) -> bool:
 
 
 def names_strains(name: str) -> bool:
-    """As `names_types`, and for "strain", which many laboratories call an isolate."""
-    return names_types(name) or (names_isolates(name) and column_words(name)[0] in _STRAIN)
+    """True for "strain" and "Strain ID", which many laboratories call an isolate."""
+    return names_isolates(name) and column_words(name)[0] in _STRAIN
+
+
+def may_hold_strains(name: str) -> bool:
+    return names_types(name) or names_strains(name) or column_key(name) in _VAGUE
 
 
 def spans_isolates(name: str) -> bool:
@@ -118,7 +125,7 @@ def describes_row(name: str) -> bool:
     return (
         not parts
         or names_isolates(name)
-        or names_types(name)
+        or may_hold_strains(name)
         or counts_replicates(name)
         or not (_WHO | _ABOUT).isdisjoint(parts)
         or (parts[-1] in _NUMBER and parts != ["no"])

@@ -1,6 +1,7 @@
 """Finds the rows that are replicates of one another, from every clue that the data give."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,9 +14,9 @@ from maldiwatch.tables.columns import column_words
 from maldiwatch.vocabulary.missing import is_missing
 from maldiwatch_trainer.datasets.columns import (
     counts_replicates,
+    may_hold_strains,
     names_circumstance,
     names_isolates,
-    names_strains,
     names_types,
     spans_isolates,
 )
@@ -28,6 +29,8 @@ SAMPLE_ID, ALIKE = "sample id", "likeness of the spectra"
 MOST_SPOTS = 4
 """Laboratories spot an isolate up to four times. A name with more may be a whole class's."""
 MOST_SHOTS = 3
+MISTYPED = 0.1
+"""The share of other isolates that may bear a clone's own type."""
 
 _NAMES = frozenset({"path", "file", "filename", "name", "spectrum"})
 _EXTENSION = re.compile(r"\.(txt|csv|tsv|mzx?ml)$", re.IGNORECASE)
@@ -96,21 +99,25 @@ def column_clues(columns: Mapping[str, Texts], labels: Indices, task: Task) -> l
 def strain_columns(columns: Mapping[str, Texts], labels: Indices, task: Task) -> list[str]:
     """For a model of one clone, the columns that say which strain an isolate is of.
 
-    A column called "strain" only numbers the isolates, unless most of the clone share a value.
+    "Strain" may only number the isolates, and "type" be the specimen's. Those count if most of the
+    clone share a value that hardly any other has.
     """
     if task.kind != "clone" or task.positive is None:
         return []
 
-    def shared_by_the_clone(values: Texts) -> bool:
-        own = values[labels == POSITIVE]
-        return bool(2 * np.bincount(numbered(own)).max(initial=0) > len(own))
+    def marks_the_clone(values: Texts) -> bool:
+        own, others = values[labels == POSITIVE], values[labels == NEGATIVE]
+        return any(
+            2 * count > len(own) and (others == value).sum() <= MISTYPED * len(others)
+            for value, count in Counter(own).items()
+        )
 
     return [
         name
         for name, values in columns.items()
         if name == task.target
         or names_types(name)
-        or (names_strains(name) and shared_by_the_clone(values))
+        or (may_hold_strains(name) and marks_the_clone(values))
     ]
 
 

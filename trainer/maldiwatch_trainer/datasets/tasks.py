@@ -23,6 +23,7 @@ _ORGANISMS = {"mssa": "S", "mrsa": "R"} | dict.fromkeys(
 """Labels that name an organism, where others give a drug's result."""
 _YES = frozenset({"1", "yes", "y", "true", "positive", "pos", "+", "(+)", "present"})
 _NO = frozenset({"0", "-1", "no", "n", "false", "negative", "neg", "absent", "other", "control"})
+_YES_OR_NO = _YES | _NO - {"other"}
 _CLONE = re.compile(r"clon|outbreak|lineage|\bst\d+")
 _NO_STRAIN = re.compile(r"no[nt]|un(known|typ|relat|ique|assign)|other|sporadic|singleton|novel")
 _SPECIES = re.compile(r"species|organism|genus|taxon")
@@ -56,7 +57,7 @@ class Task:
 
     def spoken(self, name: str) -> str:
         """A class in a sentence or a legend, where a bare 1 or "yes" would say nothing."""
-        return f"{self.target} = {name}" if name.casefold() in _YES | _NO - {"other"} else name
+        return f"{self.target} = {name}" if name.casefold() in _YES_OR_NO else name
 
     def class_of(self, text: str) -> str | None:
         """The class that a label means, or the label itself if it is none of them.
@@ -102,7 +103,7 @@ def define_task(
     if positive is not None and _key(positive, kind) not in spellings:
         raise Refusal("labels", f"no label in column {column} is {positive}")
     found = _positive(list(spellings)) if positive is None else _key(positive, kind)
-    kind = kind or _kind(column, drug, recipe, binary=found is not None)
+    kind = kind or _kind(column, drug, recipe, list(spellings), found)
     target = drug if drug and kind == "resistance" else column
     if found is None:
         return Task(target, kind, tuple(sorted(_spellings(counts, kind).values())))
@@ -164,9 +165,24 @@ def _positive(keys: list[str]) -> str | None:
     return None
 
 
-def _kind(column: str, drug: str | None, recipe: Recipe, *, binary: bool) -> Kind:
-    if names_clone(column) or names_types(column) or (binary and names_strains(column)):
+def _are_strains(column: str, keys: list[str], positive: str | None) -> bool:
+    """A heading alone misleads: over 1 and 0, "CC" is clindamycin and "ST" a drug too."""
+    sought = [positive] if positive else list(filter(is_strain, keys))
+    if sought and all(map(_CLONE.match, sought)):
+        return True
+    if _YES_OR_NO.issuperset(keys):
+        return False
+    # A strain has a number or a letter, where "ESBL" has a word.
+    coded = bool(positive and re.search(r"\d|^.$", positive))
+    return names_types(column) or (coded and names_strains(column))
+
+
+def _kind(
+    column: str, drug: str | None, recipe: Recipe, keys: list[str], positive: str | None
+) -> Kind:
+    if names_clone(column) or _are_strains(column, keys, positive):
         return "clone"
+    binary = positive is not None
     if binary and (drug or re.search("resist|mrsa", column.casefold())):
         return "resistance"
     if binary:

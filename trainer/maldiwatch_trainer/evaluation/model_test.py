@@ -116,8 +116,11 @@ def apply(model: Model, dataset: Dataset) -> Predictions:
         objections = [model.objection(fingerprint) for fingerprint in fingerprints]
     probabilities = model.runtime.probabilities(matrix).astype(float)
     if clones := model.manifest.clones:
-        each = zip(objections, fingerprints, probabilities.tolist(), strict=True)
-        objections = [novel or clones.objection(card, mark, row) for novel, mark, row in each]
+        rows = zip(objections, matrix, fingerprints, probabilities.tolist(), strict=True)
+        objections = [
+            novel or clones.objection(card, vector, fingerprint, chances)
+            for novel, vector, fingerprint, chances in rows
+        ]
     refusals = [
         out_of_scope(card, origin, {name: cells[row] for name, cells in dataset.columns.items()})
         or objection

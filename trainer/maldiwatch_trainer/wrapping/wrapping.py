@@ -13,6 +13,7 @@ from maldiwatch import vocabulary
 from maldiwatch.errors import Refusal, UsageError
 from maldiwatch.models.card import Card, Thresholds
 from maldiwatch.models.file.arrays import Packed
+from maldiwatch.models.file.clones import CloneTest
 from maldiwatch.models.file.drivers import Drivers
 from maldiwatch.models.file.manifest import MANIFEST_KEY, Manifest
 from maldiwatch.models.file.novelty import Novelty, of_row
@@ -98,6 +99,7 @@ class Wrapper:
             recipe=self.recipe,
             landmarks=view.landmarks.to_dict(),
             novelty=self._novelty(spectra, view, card, probabilities),
+            clones=self._clones(),
             drivers=self._drivers(card),
             check_inputs=Packed.of(check),
             check_probabilities=Packed.of(runtime.probabilities(check)),
@@ -162,6 +164,11 @@ class Wrapper:
         prototypes = find_prototypes(_fold(spectra, view), view)
         return prototypes.test(usual.repeat(len(spectra.classes)), limit)
 
+    def _clones(self) -> CloneTest | None:
+        if self.table_model is None or (clones := self.table_model.manifest.clones) is None:
+            return None
+        return clones.model_copy(update={"columns": tuple(self.columns.tolist())})
+
     def _drivers(self, card: Card) -> tuple[Drivers, ...]:
         if self.table_model is None:
             return (Drivers(),) * len(card.classes)
@@ -181,6 +188,11 @@ class Wrapper:
                     f"{unlike} of these {len(matrix)} spectra are unlike the rows of its table. "
                     f"{advice}, and that they are of its organism."
                 )
+        if card.kind == "clone" and self._clones() is None:
+            warnings.append(
+                "It has no isolates of the clone to compare a spectrum with, so it may call a new "
+                "strain the clone. With typed isolates, train a model instead."
+            )
         if self.recipe.processing.align:
             warnings.append(
                 f"Recipe {self.recipe.name} aligns its features to these spectra. If it was "

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import NonNegativeInt
 
 from maldiwatch.models.calls import UNLIKE_CLONE, Decision, leaning_class, no_call
 from maldiwatch.models.card import Card, Record
 from maldiwatch.models.file.arrays import Packed
-from maldiwatch.models.file.novelty import Fingerprint
+from maldiwatch.models.file.novelty import Fingerprint, of_row
 from maldiwatch.spectra.spectrum import Floats
 
 NO_LIMIT = -1e9
@@ -26,14 +27,27 @@ class CloneTest(Record):
     contrasts: Packed
     """And what is left of the class's own mean without that."""
     limits: tuple[float, ...]
+    columns: tuple[NonNegativeInt, ...] = ()
+    """Once a table's model is wrapped: the features that make up a row of its table."""
 
-    def fits(self, cells: int, classes: int) -> bool:
+    def fits(self, cells: int, features: int, classes: int) -> bool:
         shapes = self.backgrounds.matrix.shape, self.contrasts.matrix.shape
-        return set(shapes) == {(cells, classes)} and len(self.limits) == classes
+        return (
+            set(shapes) == {(len(self.columns) or cells, classes)}
+            and len(self.limits) == classes
+            and all(column < features for column in self.columns)
+        )
 
     def objection(
-        self, card: Card, fingerprint: Fingerprint, probabilities: Sequence[float]
+        self,
+        card: Card,
+        vector: NDArray[np.float32],
+        fingerprint: Fingerprint | None,
+        probabilities: Sequence[float],
     ) -> Decision | None:
+        """A table's row is its own fingerprint."""
+        if self.columns or fingerprint is None:
+            fingerprint = of_row(vector.take(self.columns) if self.columns else vector)
         likeness = clone_likeness(fingerprint, self.backgrounds.matrix, self.contrasts.matrix)
         return refuse_if_unlike(card, probabilities, likeness, self.limits)
 

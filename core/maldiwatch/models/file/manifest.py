@@ -55,7 +55,7 @@ class Manifest(Record):
             or (novelty and len(novelty.prototypes.places) != cells)
             or self.check_probabilities.matrix.shape != (len(self.check_inputs.matrix), classes)
             or (novelty and max(novelty.starts, default=0) >= novelty.prototypes.width)
-            or (self.clones and not self.clones.fits(cells, classes))
+            or (self.clones and not self.clones.fits(cells, width, classes))
             or len(self.drivers) != classes
             or any(column >= width for drivers in self.drivers for column in drivers.columns)
         ):

@@ -11,7 +11,7 @@ from maldiwatch import vocabulary
 from maldiwatch.files.shots import drop_duplicate_shots
 from maldiwatch.models.recipe import Recipe
 from maldiwatch.vocabulary.missing import is_missing
-from maldiwatch_trainer.datasets.columns import names_strains, organism_column
+from maldiwatch_trainer.datasets.columns import may_hold_strains, organism_column
 from maldiwatch_trainer.datasets.dataset import Dataset, LeftOut, Request, classes_of
 from maldiwatch_trainer.datasets.examples import Indices
 from maldiwatch_trainer.datasets.grouping import (
@@ -72,7 +72,7 @@ class Archive:
         if self.labels.by_isolate:
             unwanted |= set(self.targets) - {organism_column(self.columns), *request.group}
         if task.kind == "clone":
-            unwanted -= {name for name in self.columns if name != target and names_strains(name)}
+            unwanted -= {name for name in self.columns if name != target and may_hold_strains(name)}
             unwanted -= {target} if task.pools_strains else set()
         given = {
             name: cells[places] for name, cells in self.columns.items() if name not in unwanted

@@ -18,7 +18,7 @@ from maldiwatch.laboratory.summary import Summary, some
 from maldiwatch.models.recipe import Recipe
 from maldiwatch.spectra.spectrum import Origin
 from maldiwatch.tables.columns import column_key
-from maldiwatch_trainer.datasets.columns import TYPE_HEADINGS, names_strains, site_column
+from maldiwatch_trainer.datasets.columns import STRAIN_HEADINGS, may_hold_strains, site_column
 from maldiwatch_trainer.datasets.dataset import Request
 from maldiwatch_trainer.datasets.reading.label_tables import FileLabels, agreed
 from maldiwatch_trainer.datasets.reading.sample_names import name_files
@@ -69,8 +69,8 @@ def read_export(path: Path, files: Mapping[Path, str], request: Request, recipe:
     keep = [request.target, *request.group, *request.where, "instrument"]
     keep += [*recipe.conditions, *filter(None, [recipe.validation.leave_out])]
     target, kinds = request.target, (request.kind, recipe.kind)
-    if "clone" in kinds or names_clone(target) or names_strains(target):
-        keep += TYPE_HEADINGS  # For other models they say nothing, and "ST" can be a drug.
+    if "clone" in kinds or names_clone(target) or may_hold_strains(target):
+        keep += STRAIN_HEADINGS  # For other models they say nothing, and "ST" can be a drug.
     whole, spellings = Reading(), dict[str, str]()
     findings: dict[str, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
     for file, site in files.items():

@@ -22,7 +22,7 @@ from maldiwatch.store.models.registry import promotions
 from maldiwatch.store.reporting.answers import answers
 from maldiwatch.store.reporting.patients import patients_of
 from maldiwatch.store.spectra.records import load_envelope, results
-from maldiwatch_trainer.datasets.columns import names_strains
+from maldiwatch_trainer.datasets.columns import may_hold_strains
 from maldiwatch_trainer.service.retraining.cases import Case, Spot
 from maldiwatch_trainer.service.settings import Target
 
@@ -87,7 +87,7 @@ def _strains(
     query = select(*labels.c["isolate_id", "target", "value"]).order_by(labels.c.target)
     strains = defaultdict(list)
     for isolate_id, name, value in connection.execute(
-        query.where(*theirs, labels.c.target.in_([*filter(names_strains, names)]))
+        query.where(*theirs, labels.c.target.in_([*filter(may_hold_strains, names)]))
     ):
         strains[isolate_id].append((name, value))
     return strains
