@@ -45,7 +45,7 @@ class Indexing:
     def index_sites(self, stop: threading.Event) -> None:
         ignored = MOST_MISSING if next(self._rounds) % THOROUGH_EVERY else 0
         with self._engine.connect() as connection:
-            for site in list(sites_in(connection, collection)):
+            for site in sites_in(connection, collection):
                 news = collection.c.site == site, collection.c.change > self._seen.get(site, 0)
                 if connection.scalar(select(1).where(*news).offset(ignored).limit(1)):
                     change, census = latest_change(connection, site), Census.take(connection, site)

@@ -1,7 +1,7 @@
 """What one request may see and do. Views reach a site's rows through a `Visit` and no other way."""
 
 import getpass
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -10,14 +10,24 @@ from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, HTTPException, Path, Query, Request
 from pydantic import BeforeValidator, Field
-from sqlalchemy import ColumnElement, Connection, Row, Select, Table, select, true, tuple_
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    Table,
+    select,
+    true,
+    tuple_,
+)
 
 from maldiwatch.senders import NAME
 from maldiwatch.store.admin.users import ALL_SITES, UserRole, roles_of
 from maldiwatch.store.audit import audit
 from maldiwatch.store.spectra.instruments import instruments
 from maldiwatch.store.spectra.plates import plates
-from maldiwatch.store.spectra.sites import sites_in
+from maldiwatch.store.spectra.sites import read_at_each, sites_in
 from maldiwatch_hub.clocks import Clocks
 from maldiwatch_hub.settings import DEFAULT_SITE, Sites, SiteSettings
 
@@ -128,20 +138,33 @@ class Visit:
         by: str = "id",
         before: int | None = None,
     ) -> Newest:
-        """A page of rows. Each site is read alone, so that an index gives its rows in order."""
+        """A page of rows."""
         order = [table.c[name] for name in dict.fromkeys((by, "id"))]
-        query = select(table).where(*conditions).order_by(*(column.desc() for column in order))
         if before:
             last = self.one(table, table.c.id == before)._mapping
-            query = query.where(tuple_(*order) < tuple(last[column] for column in order))
+            conditions += (tuple_(*order) < tuple(last[column] for column in order),)
+        rows = self.first(table, conditions, order, PAGE_LENGTH + 1, descending=True)
+        older = rows[PAGE_LENGTH - 1].id if len(rows) > PAGE_LENGTH else None
+        return Newest(rows[:PAGE_LENGTH], older)
+
+    def first(
+        self,
+        table: Table,
+        conditions: Sequence[ColumnElement[bool]],
+        order: Sequence[Column[Any]],
+        limit: int,
+        descending: bool = False,
+    ) -> list[Row[Any]]:
+        """The first rows of all the user's sites, in an order that an index gives for each."""
+        keys = select(*dict.fromkeys((*order, table.c.id))).where(*conditions).limit(limit)
+        keys = keys.order_by(*(column.desc() if descending else column for column in order))
         places: list[ColumnElement[bool]] = [table.c.site == site for site in self.sites]
         if self.sees_everything and table.c.site.nullable:
             places.append(table.c.site.is_(None))
-        query = query.limit(PAGE_LENGTH + 1)
-        rows = [row for place in places for row in self.rows(query.where(place))]
-        rows.sort(key=lambda row: (getattr(row, by), row.id), reverse=True)
-        older = rows[PAGE_LENGTH - 1].id if len(rows) > PAGE_LENGTH else None
-        return Newest(rows[:PAGE_LENGTH], older)
+        found = sorted(read_at_each(self.connection, keys, places), reverse=descending)
+        ids = [row.id for row in found[:limit]]
+        rows = {row.id: row for row in self.rows(select(table).where(table.c.id.in_(ids)))}
+        return [rows[key] for key in ids if key in rows]
 
 
 @contextmanager

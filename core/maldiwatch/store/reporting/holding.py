@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, exists, or_, select, true
+from sqlalchemy import ColumnElement, Connection, and_, exists, or_, select, true
 
 from maldiwatch.isolates.lifecycle import REASONS, TWO_SAMPLE_IDS
 from maldiwatch.store.spectra.isolates import isolates, sample_id_of
@@ -31,7 +31,16 @@ def holding_list(
     return sorted(held, key=lambda entry: entry.acquired_at, reverse=True)
 
 
-def _spots(connection: Connection, sites: Collection[str] | None, limit: int | None) -> list[Held]:
+def count_held(connection: Connection, sites: Collection[str] | None, most: int) -> dict[str, int]:
+    """How many of each kind are on the list, counted up to `most`."""
+    kinds = {
+        "spot": select(results.c.id).where(_held_spot(sites)),
+        "isolate": select(isolates.c.id).where(_held_isolate(sites)),
+    }
+    return {kind: len(connection.execute(its.limit(most)).all()) for kind, its in kinds.items()}
+
+
+def _held_spot(sites: Collection[str] | None) -> ColumnElement[bool]:
     twin = results.alias("twin")
     # An export needs no id if the fid that it was made from has one. Flat spots are all alike.
     has_twin = exists().where(
@@ -41,12 +50,21 @@ def _spots(connection: Connection, sites: Collection[str] | None, limit: int | N
         twin.c.hold.is_(None),
         ~twin.c.backfill,
     )
-    query = select(*results.c["id", "site", "sample_id", "acquired_at", "hold", "path"]).where(
+    return and_(
         results.c.hold.is_not(None),
         _at(results.c.site, sites),
         or_(results.c.outcome != "read", results.c.hold == TWO_SAMPLE_IDS, ~has_twin),
     )
-    rows = connection.execute(query.order_by(results.c.id.desc()).limit(limit))
+
+
+def _held_isolate(sites: Collection[str] | None) -> ColumnElement[bool]:
+    return and_(isolates.c.held == true(), _at(isolates.c.site, sites))
+
+
+def _spots(connection: Connection, sites: Collection[str] | None, limit: int | None) -> list[Held]:
+    query = select(*results.c["id", "site", "sample_id", "acquired_at", "hold", "path"])
+    newest = query.where(_held_spot(sites)).order_by(results.c.id.desc())
+    rows = connection.execute(newest.limit(limit))
     return [
         Held("spot", id, site, sample_id, at, hold, REASONS[hold], path)
         for id, site, sample_id, at, hold, path in rows
@@ -56,7 +74,7 @@ def _spots(connection: Connection, sites: Collection[str] | None, limit: int | N
 def _isolates(
     connection: Connection, sites: Collection[str] | None, limit: int | None
 ) -> list[Held]:
-    query = select(isolates).where(isolates.c.held == true(), _at(isolates.c.site, sites))
+    query = select(isolates).where(_held_isolate(sites))
     return [
         Held(
             "isolate",

@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 from sqlalchemy import select
 
 from maldiwatch.isolates.reports import Delivery
-from maldiwatch.store.reporting.holding import Held as Entry
-from maldiwatch.store.reporting.holding import holding_list
+from maldiwatch.store.reporting.holding import count_held, holding_list
 from maldiwatch.store.reporting.outbox import outbox
 from maldiwatch.store.spectra.records import results
 from maldiwatch_hub.actions.holding import with_tokens
@@ -49,8 +48,8 @@ class Waiting(NamedTuple):
 
 def holding(visit: Visitor) -> Holding:
     """The latest 100 spots and isolates that wait for a person."""
-    held = _held(visit, LONGEST + 1)
-    spots = results.c.id.in_([entry.id for entry in held if entry.kind == "spot"])
+    held = holding_list(visit.connection, visit.limited_to, LONGEST + 1)
+    spots = results.c.id.in_([entry.id for entry in held[:LONGEST] if entry.kind == "spot"])
     places = {
         ("spot", row.id): row._mapping for row in visit.rows(visit.select(results).where(spots))
     }
@@ -63,13 +62,7 @@ def holding(visit: Visitor) -> Holding:
 
 def waiting(visit: Visit) -> Waiting:
     parked = select(outbox.c.id).filter_by(state=Delivery.PARKED).limit(LONGEST)
-    counts = (len(visit.rows(parked.filter_by(site=site))) for site in visit.sites)
-    return Waiting(len(_held(visit, LONGEST)), sum(counts))
-
-
-def _held(visit: Visit, limit: int) -> list[Entry]:
-    """Each site is read alone, so that a long list at one costs the others nothing."""
-    held = [
-        entry for site in visit.sites for entry in holding_list(visit.connection, [site], limit)
-    ]
-    return sorted(held, key=lambda entry: entry.acquired_at, reverse=True)[:limit]
+    return Waiting(
+        held=sum(count_held(visit.connection, visit.limited_to, LONGEST).values()),
+        parked=len(visit.rows(parked.where(outbox.c.site.in_(visit.sites)))),
+    )

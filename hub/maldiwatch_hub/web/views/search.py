@@ -1,11 +1,9 @@
 """Finds isolates and spots by the start of a sample id."""
 
 from datetime import datetime
-from itertools import chain
 from typing import Annotated, Any
 
 from fastapi import Query
-from sqlalchemy import select
 
 from maldiwatch.isolates.reports import Delivery
 from maldiwatch.laboratory.samples import MAX_KEY_LENGTH, fold
@@ -49,10 +47,7 @@ def search(visit: Visitor, q: Annotated[str, Query(max_length=MAX_KEY_LENGTH)] =
     """What has a sample id that starts with `q`, or is shown as `q`. Case does not matter."""
     if not fold(q):
         return Found(q="", isolates=[], spots=[], complete=True)
-    query = select(results).where(sample_starts_with(q)).order_by(results.c.search_key)
-    query = query.limit(MOST_SPOTS + 1)
-    by_site = [visit.rows(query.filter_by(site=site)) for site in visit.sites]
-    records = sorted(chain(*by_site), key=lambda record: record.search_key)[: MOST_SPOTS + 1]
+    records = visit.first(results, [sample_starts_with(q)], [results.c.search_key], MOST_SPOTS + 1)
     wanted = isolates.c.id.in_({record.isolate_id for record in records})
     named = called(q, every_site(visit.configured))
     rows = visit.rows(visit.select(isolates).where(wanted | named))

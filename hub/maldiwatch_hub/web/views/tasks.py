@@ -14,7 +14,7 @@ from maldiwatch.store.models import registry
 from maldiwatch.store.models.bands import CURRENT, MAY_FAIL, load_bands
 from maldiwatch.store.models.registry import promotions
 from maldiwatch.store.reporting.backlog import backlogs
-from maldiwatch.store.reporting.holding import holding_list
+from maldiwatch.store.reporting.holding import count_held
 from maldiwatch.store.spectra.clones import WATCHED, clones
 from maldiwatch.store.spectra.clusters import NEW, SUMMARY
 from maldiwatch_hub.collection.listing import list_clones
@@ -143,9 +143,11 @@ def _serving_models(visit: Visit, instruments: Sequence[Instrument]) -> Iterator
 
 
 def _holding_list(visit: Visit, sites: Sequence[str]) -> Iterator[Task]:
-    counts = Counter(held.kind for held in holding_list(visit.connection, sites, LONGEST))
+    counts = count_held(visit.connection, sites, LONGEST)
     advice = {"spot": "Assign a sample id, or dismiss.", "isolate": "Release or retract."}
     for kind, count in sorted(counts.items()):
+        if not count:
+            continue
         amount = f"{'At least ' if count == LONGEST else ''}{counted(count, kind)}"
         yield Task(
             kind=f"held_{kind}s",
