@@ -22,3 +22,6 @@ def test_workers_keep_scoring_while_the_database_is_down(fleet, postgresql, spec
     wait_for(lambda: fleet.count() == 4)
     calls = {result.sample_id: result.predictions[0].label for result in fleet.results()}
     assert calls == {i.sample_id: look_alike_group(i.species) or i.species for i, _ in shots}
+    # The simulator has two instruments, and one agent has sent the files of both.
+    origins = {(result.serial, result.instrument) for result in fleet.results()}
+    assert len(origins) == len({instrument for _, instrument in origins}) == 2

@@ -1,6 +1,7 @@
 import os
 import re
 import secrets
+from collections.abc import Collection
 from dataclasses import asdict, astuple, replace
 from pathlib import Path, PureWindowsPath
 from typing import Annotated
@@ -12,6 +13,7 @@ from maldiwatch.broker.management import Management
 from maldiwatch.errors import UsageError
 from maldiwatch.senders import Sender
 from maldiwatch.store.spectra.instruments import Instrument, forget_instrument, list_instruments
+from maldiwatch.store.spectra.serials import instruments_of
 from maldiwatch_agent.config import write_config
 from maldiwatch_cli.brokers import administered
 from maldiwatch_cli.installation import is_unmade, load_settings, open_store
@@ -85,7 +87,7 @@ def revoke(site: str, name: str, home: Home = None, config: Config = None) -> No
     if had_account:
         say(f"Revoked {sender.account}.")
     # Else its silence would raise an alert for ever.
-    if sender in _heard(config, home):
+    if sender in _heard(config, home, [sender]):
         with open_store(config, home).begin() as connection:
             forget_instrument(connection, sender)
         say(f"Took {sender.account} off the page and the metrics.")
@@ -100,7 +102,7 @@ def list_(home: Home = None, config: Config = None, as_json: Json = False) -> No
     if load_settings(config, home).broker:
         with administered(config, home) as broker:
             accounts = Management(broker).instruments()
-    heard, clocks = _heard(config, home), load_settings(config, home).clocks
+    heard, clocks = _heard(config, home, accounts), load_settings(config, home).clocks
     rows = [
         {**asdict(sender), "connected": accounts.get(sender), **_health(heard.get(sender), clocks)}
         for sender in sorted({*accounts, *heard}, key=astuple)
@@ -109,11 +111,16 @@ def list_(home: Home = None, config: Config = None, as_json: Json = False) -> No
     print_rows(rows, [*columns, "software"], as_json)
 
 
-def _heard(config: Path | None, home: Path | None) -> dict[Sender, Instrument]:
+def _heard(
+    config: Path | None, home: Path | None, accounts: Collection[Sender]
+) -> dict[Sender, Instrument]:
+    """An account whose own instrument has been replaced is heard through the new one."""
     if is_unmade(load_settings(config, home).database):
         return {}
     with open_store(config, home).connect() as connection:
-        return {Sender(i.site, i.instrument): i for i in list_instruments(connection)}
+        heard = {Sender(i.site, i.instrument): i for i in list_instruments(connection)}
+        sent_by = instruments_of(connection, accounts)
+    return {account: heard[it] for it, account in sent_by.items() if it in heard} | heard
 
 
 def _health(instrument: Instrument | None, clocks: Clocks) -> dict[str, object]:

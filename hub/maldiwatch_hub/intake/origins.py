@@ -33,6 +33,7 @@ def assign_instruments(connection: Connection, new: Sequence[Result]) -> list[Re
         serial = result.serial
         if not serial and len(known[sender]) > 1:
             serial = _serial_of_neighbours(connection, result, new, known[sender])
+            serial = serial or _serial_in_use(connection, sender, known[sender])
         name = known[sender].get(serial or "", sender.instrument)
         assigned.append(result if name == sender.instrument else _moved(connection, result, name))
     return assigned
@@ -82,6 +83,14 @@ def _serial_of_neighbours(
         return str(serial)
     neighbour = _neighbour(connection, result, list(known.values()))
     return neighbour.serial if neighbour else None
+
+
+def _serial_in_use(connection: Connection, sender: Sender, known: Mapping[str, str]) -> str | None:
+    """That of the latest live plate. The first may be of an instrument that has been replaced."""
+    live = select(plates.c.instrument).filter_by(site=sender.site, backfill=False)
+    theirs = live.where(plates.c.instrument.in_(known.values()))
+    name = connection.scalar(theirs.order_by(plates.c.last_at.desc()).limit(1))
+    return next((serial for serial, its in known.items() if its == name), None)
 
 
 def _neighbour(connection: Connection, result: Result, instruments: Sequence[str]) -> Record | None:

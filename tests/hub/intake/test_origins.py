@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from sqlalchemy import delete
+from sqlalchemy import delete, update
 
 from maldiwatch.broker.heartbeat import Heartbeat
 from maldiwatch.broker.messages import Kind, Message
@@ -16,6 +16,7 @@ from maldiwatch.senders import NAME, Sender
 from maldiwatch.spectra.quality.surveys import summarise, survey
 from maldiwatch.spectra.readers import read_scans
 from maldiwatch.store.spectra.instruments import forget_instrument
+from maldiwatch.store.spectra.instruments import instruments as listed_instruments
 from maldiwatch.store.spectra.records import live_written_times
 from maldiwatch.store.spectra.references import add_reference
 from maldiwatch.store.spectra.serials import serials
@@ -58,7 +59,38 @@ def test_a_file_without_a_serial_goes_with_its_fid_or_its_run(lab):
     lab.shoot("A260002", serial=None, run=None, path="/export.mzXML", fid_sha1=fid.fid_sha1)
     lab.shoot("A260003", serial=None, run="second")
     lab.shoot("A260004", serial=None, run=None)
-    assert instruments(lab) == ["bench", "bench-sn2", "bench-sn2", "bench-sn2", "bench"]
+    assert instruments(lab) == ["bench", *["bench-sn2"] * 4]
+
+
+def test_a_replacements_failed_control_holds_a_file_that_names_no_instrument(lab):
+    lab.add_usual_models()
+    lab.shoot("BTS", serial="old", run="last")
+    lab.shoot("BTS", serial="new", run="first", flat=True)
+    lab.shoot("A260001", serial=None, run=None)
+    assert lab.report() == []
+
+
+def test_a_replaced_instrument_leaves_the_page_and_the_alerts_until_it_shoots_again(lab):
+    def listed(ledger="first"):
+        Drift(lab.engine).chart_results()
+        beat = Heartbeat(sent_at=time.time(), ledger=ledger).encode()
+        Health(lab.engine).record([Message(Kind.HEARTBEAT, BENCH, beat)])
+        return [row.instrument for row in lab.rows("instruments") if row.heard_at]
+
+    def pass_days(days):
+        with lab.engine.begin() as connection:
+            then = datetime.now(UTC) - timedelta(days=days)
+            connection.execute(update(listed_instruments).values(last_result_at=then))
+
+    lab.shoot("A260001", serial="1")
+    assert listed() == ["bench"]
+    pass_days(8)
+    assert listed() == ["bench"]
+    lab.shoot("A260002", serial="2")
+    assert listed() == listed() == listed("another") == ["bench-sn2"]
+    assert [row.action for row in lab.rows("audit")].count("new_ledger") == 1
+    lab.shoot("A260003", serial="1")
+    assert listed("another") == ["bench", "bench-sn2"]
 
 
 @sqlite_only

@@ -107,7 +107,11 @@ def note_results(connection: Connection, activity: Mapping[Sender, Activity]) ->
 def forget_instrument(connection: Connection, sender: Sender) -> None:
     """Take a sender's instruments off the page and the metrics, until it is heard from again."""
     for each in instruments_of(connection, [sender]):
-        connection.execute(delete(instruments).filter_by(**asdict(each)))
+        unlist_instrument(connection, each)
+
+
+def unlist_instrument(connection: Connection, instrument: Sender) -> None:
+    connection.execute(delete(instruments).filter_by(**asdict(instrument)))
 
 
 def _note(connection: Connection, changes: Mapping[Sender, Mapping[str, object]]) -> None:
