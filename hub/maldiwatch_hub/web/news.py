@@ -39,9 +39,8 @@ _AT_WORK = (
     select(*outbox.c["site", "id", "attempts"]).where(
         outbox.c.state == Delivery.PENDING, outbox.c.attempts > 0
     ),
-    select(*clones.c["site", "id", "changes", "checked"]).where(WATCHED),
+    select(*clones.c["site", "id", "changes", "checked", "problem"]).where(WATCHED),
     select(instruments.c.site, latest_change_at(instruments.c.site)),
-    select(*clones.c["site", "id", "checked", "problem"]).where(clones.c.ended_at.is_(None)),
 )
 
 State = tuple[Any, ...]
@@ -52,7 +51,7 @@ class News:
     def __init__(self) -> None:
         self._lock, self._started, self._next_look = threading.Lock(), time.monotonic(), 0.0
         self._process = secrets.token_hex(8)
-        self._latest: dict[Column[Any], Any] = {}
+        self._latest: dict[Column[Any], set[State]] = {}
         self._states: set[State] = set()
         self._changes = Counter[str | None]()
 
@@ -74,13 +73,14 @@ class News:
         self._states = states
 
     def _arrived(self, connection: Connection, column: Column[Any]) -> set[str | None]:
-        """The sites of the rows that are new. None is news for every site."""
+        """The sites of the rows that are new. None is news for every site.
+
+        Rows are not committed in the order of their ids, so a new one need not be the last.
+        """
         query = select(column.table.c.site, column).order_by(column.desc()).limit(MOST_ROWS)
-        if column in self._latest:
-            query = query.where(column > self._latest[column])
-        if rows := connection.execute(query).all():
-            self._latest[column] = rows[0][1]
-        return {None} if len(rows) == MOST_ROWS else {site for site, _ in rows}
+        latest = set(map(tuple, connection.execute(query)))
+        new, self._latest[column] = latest - self._latest.get(column, set()), latest
+        return {None} if len(new) == MOST_ROWS else {site for site, _ in new}
 
 
 def _states(connection: Connection) -> Iterator[State]:

@@ -5,10 +5,12 @@ import re
 import time
 
 import pytest
+from sqlalchemy import insert
 
 from maldiwatch.broker.heartbeat import Heartbeat
 from maldiwatch.broker.messages import Kind, Message
 from maldiwatch.senders import Sender
+from maldiwatch.store.audit import audit
 from maldiwatch.store.spectra.predictions import add_predictions
 from maldiwatch_hub.actions import isolates, promotions
 from maldiwatch_hub.intake.heartbeats import Health
@@ -60,6 +62,20 @@ def test_each_step_of_an_isolate_is_news_at_its_site_alone(lab, sign_on):
         assert (north.has_news(), north.has_news(), south.has_news()) == (True, False, False)
     beat(lab, folder_ok=False)
     assert not north.has_news()
+
+
+@sqlite_only
+def test_a_row_that_is_committed_after_a_later_one_is_news(lab, sign_on):
+    def note(key, site):
+        entry = {**lab.rows("audit")[0]._asdict(), "id": key, "site": site}
+        with lab.engine.begin() as connection:
+            connection.execute(insert(audit), entry)
+
+    north = OpenPage(sign_on("vera", north="viewer"))
+    note(101, "south")
+    assert not north.has_news()
+    note(100, "north")
+    assert north.has_news()
 
 
 @sqlite_only
