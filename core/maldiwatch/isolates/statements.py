@@ -56,7 +56,8 @@ class Statement:
             return "No prediction"
         if self.value not in (LIKELY, UNLIKELY):
             return self.label or ""
-        what = "Resistance" if self.kind == "resistance" else f"{self.target} {self.label}"
+        clone = self.label if self.label == self.target else f"{self.target} {self.label}"
+        what = "Resistance" if self.kind == "resistance" else clone
         return f"{what} {self.value.lower()}"
 
 

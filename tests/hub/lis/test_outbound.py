@@ -237,3 +237,9 @@ def test_the_character_sets_are_those_of_table_0211(data):
     without_codec = {"CNS 11643-1992", "UNICODE UTF-16", "UNICODE UTF-32"}
     differing = {entry.get("Value") for entry in table} ^ CODECS.keys()
     assert differing == {"ASCII", "UNICODE", "8859/15", *without_codec}
+
+
+def test_a_clone_that_names_its_target_is_named_once():
+    fields = {"code": "ST1", "kind": "clone", "value": "UNLIKELY", "label": "ST1", **MODEL}
+    words = [Statement(target=target, **fields).words for target in ("ST1", "clone")]
+    assert words == ["ST1 unlikely", "clone ST1 unlikely"]

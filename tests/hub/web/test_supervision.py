@@ -38,6 +38,18 @@ def read(client, path, **query):
     return client.get(f"/api/{path}", params=query).raise_for_status().json()
 
 
+def count_statements(lab, client, page):
+    statements = []
+
+    def note(*arguments):
+        statements.append(arguments[2])
+
+    event.listen(lab.engine, "before_cursor_execute", note)
+    client.get(f"/{page}").raise_for_status()
+    event.remove(lab.engine, "before_cursor_execute", note)
+    return len(statements)
+
+
 class TestToday:
     def test_controls_count_on_the_sites_own_day_and_a_failure_outlasts_it(self, lab, client):
         zone = ZoneInfo("Pacific/Kiritimati")
@@ -153,9 +165,10 @@ class TestAModelsPage:
     def test_all_of_it_follows_a_colleagues_promotion(self, lab, server, tab):
         lab.add_usual_models()
         key = lab.add("candidate", "resistance", promote=())
+        tab.clock.install()
         tab.goto(f"{server.url}models/{key}")
         lab.act(promotions.promote, key, "north", reason="a colleague's reason")
-        expect(tab.get_by_role("heading", level=1)).to_contain_text("serving")
+        wait_for(lambda: tab.clock.fast_forward(5000) or "serving" in tab.inner_text("h1"))
         followed = tab.inner_text("main")
         tab.reload()
         assert followed == tab.inner_text("main")
@@ -259,6 +272,11 @@ class TestAHundredModels:
             yield lab
         lab.engine.dispose()
 
+    def test_a_report_is_shown_in_the_order_of_its_drugs(self, site):
+        with client_of(site.server) as client:
+            species, *drugs = (said["target"] for said in read(client, "isolates/1")["in_lis"])
+        assert (species, drugs) == ("species", sorted(drugs))
+
     def test_an_error_signal_names_its_version_and_what_to_do(self, site, tab):
         version = site.cards[site.panel.pairs[ERRS][0]].version
         tab.goto(site.server.link)
@@ -280,19 +298,28 @@ class TestAHundredModels:
             tab.goto(site.server.url + address)
             assert tab.evaluate("document.documentElement.scrollWidth") <= 360, address
             assert tab.evaluate(faint_text) == [], address
+        rows = {link.bounding_box()["y"] for link in tab.locator("#sections a").all()}
+        assert len(rows) == 2
 
     @pytest.mark.parametrize("page", ["panel", "models", "today", "instruments/north/bench"])
     def test_no_page_has_a_query_for_each_model(self, site, page):
-        statements = []
-
-        def note(*arguments):
-            statements.append(arguments[2])
-
-        event.listen(site.engine, "before_cursor_execute", note)
         with client_of(site.server) as client:
-            client.get(f"/{page}").raise_for_status()
-        event.remove(site.engine, "before_cursor_execute", note)
-        assert len(statements) < 45
+            assert count_statements(site, client, page) < 45
+
+
+def test_no_page_has_a_query_for_each_site(lab, client):
+    sites = [f"site{number:02}" for number in range(60)]
+    for site in sites:
+        lab.configure(site, timezone="Asia/Tokyo")
+    for site in sites[::-10]:
+        lab.record(lab.result("A260001"), lab.result(None), site=site)
+    for page in ("", "today", "plates", "holding", "parked", "audit", "search?q=a26"):
+        assert count_statements(lab, client, page) < 45, page
+    # The filter names every site, so that it takes many statements.
+    for query in ({}, {"since": "2020-01-01"}):
+        assert [plate["site"] for plate in read(client, "plates", **query)["plates"]] == sites[
+            9::10
+        ]
 
 
 def test_the_panels_figures_are_those_of_each_model_alone(lab, client):
@@ -314,7 +341,7 @@ def test_the_panels_figures_are_those_of_each_model_alone(lab, client):
     assert pairs[KLEBSIELLA]["ceftriaxone"][0]["waits_for"] == ["labels, to call on bench"]
 
 
-def test_the_audit_trail_is_filtered_by_sample_person_and_day(lab, server, client, tab):
+def test_the_audit_trail_is_filtered_by_sample_person_and_day(lab, client):
     zone = ZoneInfo("Pacific/Kiritimati")
     lab.configure(timezone=zone)
     lab.add_usual_models()
@@ -336,11 +363,17 @@ def test_the_audit_trail_is_filtered_by_sample_person_and_day(lab, server, clien
     day, one = at.astimezone(zone).date(), timedelta(days=1)
     assert "retract" in found(since=day, until=day)
     assert "retract" not in found(since=day + one) | found(until=day - one)
-    assert client.get("/api/audit?since=0001-01-01").status_code in (200, 422)
+    assert client.get("/api/audit?since=0001-01-01").status_code == 422
 
+
+@sqlite_only
+def test_the_audit_trails_tabs_keep_its_filters(lab, server, tab):
+    lab.record(*map(lab.result, ("M100007_1", "M100007_2")))
+    for isolate in (1, 2):
+        lab.act(retract, isolate)
     tab.goto(f"{server.url}audit")
     tab.locator("main").get_by_label("Sample id").fill("M100007-2")
-    tab.get_by_label("From").fill(f"{datetime.now(UTC).date() - one}")
+    tab.get_by_label("From").fill(f"{datetime.now(UTC).date() - timedelta(days=1)}")
     tab.get_by_role("button", name="Filter").click()
     tab.get_by_role("link", name="By people").click()
     expect(tab.locator("tbody b")).to_have_text(["retract"])

@@ -1,12 +1,13 @@
 """An isolate: its spots, its predictions, what the LIS was told, and the laboratory's result."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from maldiwatch.broker.results import Prediction
 from maldiwatch.isolates.lifecycle import AWAITING_MODEL, REASONS, State
 from maldiwatch.isolates.reports import Delivery, accepted, perhaps_held
+from maldiwatch.isolates.statements import Statement
 from maldiwatch.labels import SPECIES
 from maldiwatch.store.labels.findings import known_of, labels_of
 from maldiwatch.store.reporting.answers import Answers, answers_of
@@ -100,8 +101,8 @@ def isolate(visit: Visitor, id: Id) -> IsolatePage:
     told, latest = told_about(connection, id, test_lis), latest_of(sent, test_lis)
     return IsolatePage(
         isolate=summarise(row),
-        in_lis=[Said.model_validate(said) for said in accepted(told)],
-        perhaps_in_lis=[Said.model_validate(said) for said in perhaps_held(told)],
+        in_lis=_in_order(accepted(told)),
+        perhaps_in_lis=_in_order(perhaps_held(told)),
         releasable=_is_releasable(row, latest and latest.state),
         answers=panel.show(answers, _driving_peaks(answers, counted)),
         spots=[describe(record, predicted[record.id], panel, species, kept) for record in records],
@@ -128,6 +129,12 @@ def summarise(row: IsolateRow) -> Isolate:
             "reason": row.reason_code and sentence(REASONS[row.reason_code]),
         }
     )
+
+
+def _in_order(statements: Iterable[Statement]) -> list[Said]:
+    """As the predictions and the laboratory's results beside them, not by the LIS's codes."""
+    ordered = sorted(statements, key=lambda said: (said.kind != "species", said.target))
+    return list(map(Said.model_validate, ordered))
 
 
 def _is_releasable(row: IsolateRow, latest: Delivery | None) -> bool:
