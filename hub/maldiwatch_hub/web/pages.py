@@ -15,6 +15,7 @@ from maldiwatch_hub.web.live import LiveRoute
 from maldiwatch_hub.web.views import (
     Shown,
     audit,
+    capitalised,
     clones,
     clusters,
     documents,
@@ -98,6 +99,7 @@ _templates.filters |= {
     "probability": probability_in_words,
     "subject_link": formats.subject_link,
     "sentence": sentence,
+    "capitalize": capitalised,
 }
 
 

@@ -13,6 +13,7 @@ from maldiwatch.senders import Sender
 from maldiwatch.store.columns import now
 from maldiwatch.store.reporting import outbox
 from maldiwatch.store.spectra import instruments
+from maldiwatch_hub.actions.isolates import retract
 from maldiwatch_hub.drift.job import Drift
 from maldiwatch_hub.web.charts import lay_out
 from maldiwatch_hub.web.formats import abbreviations
@@ -226,3 +227,16 @@ def test_a_control_chart_stays_in_its_frame(points):
     assert len(layout.signals) == sum(point.signal for point in points)
     drawn = [(point.value, -y) for point, (_, y) in zip(points, layout.lines["value"], strict=True)]
     assert [up for _, up in sorted(drawn)] == sorted(up for _, up in drawn)
+
+
+@sqlite_only
+def test_search_tells_a_rejected_retraction_from_one_that_waits(lab, client):
+    lab.add_usual_models()
+    lab.add("st131", "clone", target="ST131", organism=COLI)
+    lab.shoot("A260001")
+    lab.report()
+    assert "<dt>ST131</dt>" in client.get("/isolates/1").text
+    lab.act(retract, 1)
+    assert "To be withdrawn" in client.get("/search?q=A260001").text
+    lab.deliver("AE", "No such order")
+    assert "Not withdrawn" in client.get("/search?q=A260001").text

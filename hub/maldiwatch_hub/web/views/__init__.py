@@ -10,4 +10,9 @@ class Shown(BaseModel):
 
 
 def sentence(reason: str) -> str:
-    return f"{reason[:1].upper()}{reason[1:].rstrip('.')}."
+    return f"{capitalised(reason).rstrip('.')}."
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the rest alone, as "ST131" needs."""
+    return text[:1].upper() + text[1:]

@@ -17,7 +17,7 @@ from maldiwatch.store.models.registry import Registered
 from maldiwatch.store.reporting.site_calls import Bands
 from maldiwatch.vocabulary import organism
 from maldiwatch_hub.web.access import Visit
-from maldiwatch_hub.web.views import Shown, sentence
+from maldiwatch_hub.web.views import Shown, capitalised, sentence
 
 Standing = Literal["serving", "shadow", "retired"]
 
@@ -180,7 +180,7 @@ def _line(same: Sequence[Answer]) -> Line:
         )
     )
     return Line(
-        targets=targets[:1].upper() + targets[1:],
+        targets=capitalised(targets),
         words=first.words,
         sign=("▲" if serving else "△") if first.positive else "",
         style="positive" if first.positive else first.status,
