@@ -17,6 +17,7 @@ from maldiwatch.files.acquisition import Acquisition
 from maldiwatch.senders import Sender
 from maldiwatch.store.database import open_database
 from maldiwatch.store.spectra.instruments import note_heartbeats
+from maldiwatch.store.spectra.serials import add_serial
 from maldiwatch_agent.config import load_config
 from maldiwatch_cli.demo.lis import Lis
 from support.installation.agents import BENCH, opened, shoot
@@ -105,6 +106,15 @@ def test_an_instrument_from_add_to_revoke(
     shoot(data_folder / "run", "S2")
     wait_for(lambda: "revoked" in agent.log.read_text())
     assert len(received) == 1
+    assert maldiwatch("instruments", "list", "--json", *admin).rows == []
+
+
+def test_revoking_an_account_takes_a_replacement_off_the_page(settings, broker, tmp_path):
+    admin, new = settings(broker.admin), EAST.with_serial("2")
+    with open_database(f"sqlite:///{tmp_path}/m.db").begin() as connection:
+        add_serial(connection, EAST, "2", new)
+        note_heartbeats(connection, {new: Heartbeat(sent_at=0)})
+    maldiwatch("instruments", "revoke", "east", "one", *admin)
     assert maldiwatch("instruments", "list", "--json", *admin).rows == []
 
 

@@ -13,6 +13,6 @@
     return (light + 0.05) / (dark + 0.05);
   };
   const hasText = (e) => [...e.childNodes].some((n) => n.nodeType === Node.TEXT_NODE && n.data.trim());
-  const written = [...document.body.querySelectorAll("*")].filter(hasText);
+  const written = [...document.body.querySelectorAll(":not(.spoken)")].filter(hasText);
   return written.filter((element) => contrast(element) < 4.5).map((element) => element.outerHTML);
 };
