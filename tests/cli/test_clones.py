@@ -88,18 +88,21 @@ def test_decisions_train_a_clone_model(archive, run):
     assert (model.kind, model.target, model.organism) == ("clone", "watched clone 1", COLI)
 
 
-def test_with_no_model_the_ticker_says_what_it_knows(ward, capsys):
+def test_with_only_markers_the_ticker_says_what_it_knows(ward, capsys):
+    ward.lab.add("psm", "resistance", promote=(), marker={"mz": 2415, "tolerance": 3})
     ticker, stop = Ticker(ward.lab.engine), threading.Event()
     stop.set()
 
     def shown(name, strain):
         (result,) = ward.results(name, strain, spots=1)
         ward.lab.record(result)
-        ticker.show(replace(result, site="north"))
+        (marker,) = result.predictions
+        unfit = replace(marker, status="not_applicable", label=None, reason_code="novel")
+        ticker.show(replace(result, site="north", predictions=(unfit,)))
         ticker.run(stop)
         return capsys.readouterr().out.partition("good spectrum, 60 peaks; ")[2].strip()
 
-    assert shown("A260001", 1).startswith("nothing to compare it with yet; no model is")
+    assert shown("A260001", 1) == "nothing to compare it with yet"
     ward.fill(8)
     member = ward.shoot("A260001", 1)
     ward.settle()

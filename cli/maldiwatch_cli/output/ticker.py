@@ -39,7 +39,6 @@ class Ticker:
         self._engine, self._as_json = engine, as_json
         self._waiting: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._populations = Populations()
-        self._hint = "; no model is registered (see `maldiwatch models markers`)"
 
     def show(self, result: Result) -> None:
         with self._engine.connect() as connection:
@@ -51,7 +50,7 @@ class Ticker:
         else:
             local = self._clocks.local(now(), result.site)
             line = f"{local:%H:%M:%S} {zone_name(local)}  {_line(result, cards, check, held=held)}"
-            if check or result.reason or result.predictions:
+            if check or result.reason or not _only_markers(result.predictions, cards):
                 self.write(printable(line))
             else:
                 self._waiting.put(partial(self._print_compared, line, result))
@@ -65,7 +64,7 @@ class Ticker:
                 self._waiting.get(timeout=0.25)()
 
     def _print_compared(self, line: str, result: Result) -> None:
-        """With no model, there are still the site's other isolates to go by."""
+        """With no trained model, there are still the site's other isolates to go by."""
         compared = None
         if not result.backfill and self._waiting.qsize() < MOST_BEHIND:
             try:
@@ -74,8 +73,7 @@ class Ticker:
             except Exception:
                 # The result is recorded, and a remark on it is no reason to stop the services.
                 log.exception("a result could not be compared with the site's isolates")
-        print(printable(f"{line}; {compared}" if compared else line) + self._hint, flush=True)
-        self._hint = ""
+        print(printable(f"{line}; {compared}" if compared else line), flush=True)
 
 
 def _as_recorded(connection: Connection, result: Result) -> tuple[str | None, Check | None, bool]:
@@ -105,9 +103,14 @@ def _line(result: Result, cards: Mapping[str, Card], check: Check | None, *, hel
     return f"{result.instrument}  {spot:<4} {sample:<12} {answers}"
 
 
+def _only_markers(predictions: Sequence[Prediction], cards: Mapping[str, Card]) -> bool:
+    return all(each.model_hash in cards and cards[each.model_hash].marker for each in predictions)
+
+
 def _answers(predictions: Sequence[Prediction], cards: Mapping[str, Card]) -> Iterator[str]:
     # A laboratory has models for many organisms, and most have nothing to say of this one.
-    for each in [p for p in predictions if p.status != "not_applicable"] or predictions:
+    applying = [each for each in predictions if each.status != "not_applicable"]
+    for each in applying if applying or _only_markers(predictions, cards) else predictions:
         card = cards.get(each.model_hash)
         name = card.identifier(each.model_hash) if card else each.model
         if each.label is None:

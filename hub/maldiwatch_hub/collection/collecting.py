@@ -7,9 +7,10 @@ import functools
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Engine, Row, select
+from sqlalchemy import Connection, Engine, Row, func, select
 
 from maldiwatch.isolates.lifecycle import State
 from maldiwatch.runtime.polling import poll
@@ -22,8 +23,9 @@ from maldiwatch.store.spectra.references import SOUND
 from maldiwatch_hub.collection.facts import identify_all, patient_ids, species_of
 
 BATCH = 100
-OF_FIRST_SPOT = ("acquired_at", "plate_id", "instrument", "backfill")
-FACTS = ("group_id", "species", "patient_id", *OF_FIRST_SPOT)
+IDLE_SECONDS = 1.0
+OF_FIRST_SPOT = ("plate_id", "instrument", "backfill")
+FACTS = ("group_id", "species", "patient_id", "acquired_at", *OF_FIRST_SPOT)
 
 Spots = Mapping[int, Sequence[Row[*tuple[Any, ...]]]]
 """By isolate, in the order in which they were shot."""
@@ -34,7 +36,7 @@ class Collecting:
         self._engine = engine
 
     def run(self, stop: threading.Event) -> None:
-        poll(lambda: self.collect_batch() == BATCH, stop, "collecting")
+        poll(lambda: self.collect_batch() == BATCH, stop, "collecting", idle=IDLE_SECONDS)
 
     def collect_batch(self) -> int:
         """Deal with one batch of the stale isolates, and return their number."""
@@ -55,6 +57,7 @@ def _collect(connection: Connection, ids: Sequence[int]) -> None:
     identified = identify_all(connection, stale)
     pure = [i.id for i in stale if i.state != State.RETRACTED and not identified[i.id].mixed]
     spots, patients = _spots_that_count(connection, pure), patient_ids(connection, pure)
+    first_shot = _first_shot(connection, pure)
     query = select(collection).where(collection.c.isolate_id.in_(ids))
     before = {row.isolate_id: row._asdict() for row in connection.execute(query)}
     reshot = _with_other_spots(connection, ids, spots)
@@ -67,7 +70,7 @@ def _collect(connection: Connection, ids: Sequence[int]) -> None:
         if spots[key]:
             facts |= {name: getattr(spots[key][0], name) for name in OF_FIRST_SPOT}
             facts |= {"group_id": groups[key], "patient_id": patients.get(key)}
-            facts |= {"species": species_of(identified[key])}
+            facts |= {"species": species_of(identified[key]), "acquired_at": first_shot[key]}
         if key in reshot or not facts.items() <= before[key].items():
             facts["change"] = changes[isolate.site]
         rows.append(before[key] | facts | {"stale": False})
@@ -97,6 +100,14 @@ def _spots_that_count(connection: Connection, isolate_ids: Collection[int]) -> S
         if is_comparable(spot.peaks):
             spots[spot.isolate_id].append(spot)
     return spots
+
+
+def _first_shot(connection: Connection, isolate_ids: Collection[int]) -> dict[int, datetime]:
+    """Also by spots that no longer count: a culture that is shot again is no newer a case."""
+    query = select(results.c.isolate_id, func.min(results.c.acquired_at)).where(
+        results.c.isolate_id.in_(isolate_ids), results.c.retracted_at.is_(None)
+    )
+    return dict(connection.execute(query.group_by(results.c.isolate_id)).all())
 
 
 def _with_other_spots(connection: Connection, ids: Collection[int], spots: Spots) -> set[int]:

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Mapping, Sequence
 
 from sqlalchemy import Connection, Engine, bindparam, delete, select, update
@@ -22,7 +21,7 @@ PAGE = 50
 LEASE_SECONDS = 600
 SHARE = 0.25
 """Of one core, at most, so that live spectra do not wait."""
-AGAIN_SECONDS = 10.0
+IDLE_SECONDS = 10.0
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +34,7 @@ class Filling:
         self._below: int | None = None
 
     def run(self, stop: threading.Event) -> None:
-        def work() -> bool:
-            started = time.monotonic()
-            more = self.fill_page()
-            stop.wait((time.monotonic() - started) * (1 / SHARE - 1) if more else AGAIN_SECONDS)
-            return more
-
-        poll(work, stop, "filling in peaks")
+        poll(self.fill_page, stop, "filling in peaks", idle=IDLE_SECONDS, share=SHARE)
 
     def fill_page(self) -> bool:
         """Say whether there was one. After the last, the next call starts again from the newest."""

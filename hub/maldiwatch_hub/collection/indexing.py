@@ -99,14 +99,14 @@ def _update(connection: Connection, census: Census, name: str, stop: threading.E
 
 def _choose_fit(connection: Connection, census: Census, name: str) -> "Fit":
     """The stored one, unless it is old or outgrown, or replicates have since set a threshold."""
-    from maldiwatch_hub.collection.populations import Populations, fit_afresh
+    from maldiwatch_hub.collection.populations import Populations, fit_afresh, may_gain_threshold
 
     index = find_index(connection, census.site, name)
     recent = index and now() - index.fitted_at < LIFETIME
     if not (index and recent and index.size / 2 <= census.size(name) <= index.size * 2):
         return fit_afresh(connection, census, name)
     stored = Populations().fit(connection, census, name)
-    if stored.metric.threshold is not None:
+    if not may_gain_threshold(connection, census, name, stored):
         return stored
     fresh = fit_afresh(connection, census, name)
     return stored if fresh.metric.threshold is None else fresh

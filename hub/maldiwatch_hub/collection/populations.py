@@ -15,12 +15,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Select, func, select
 
 from maldiwatch.errors import Refusal
 from maldiwatch.similarity.metric import Metric
 from maldiwatch.similarity.peak_lists import PeakList
 from maldiwatch.similarity.population import Population, fit_metric
+from maldiwatch.similarity.replicates import MIN_REPLICATED
 from maldiwatch.store.spectra.collection import collection, latest_change
 from maldiwatch.store.spectra.peak_lists import peak_lists
 from maldiwatch.store.spectra.search_indexes import find_index, indexes, parts
@@ -110,16 +111,21 @@ class Populations:
 
 
 def fit_afresh(connection: Connection, census: Census, name: str) -> Fit:
-    key, change = collection.c.isolate_id, latest_change(connection, census.site)
-    newest = select(key).where(census.members(name)).order_by(key.desc()).limit(FITTED_ON)
-    replicated = newest.join_from(collection, peak_lists, peak_lists.c.counts_for == key)
-    replicated = replicated.group_by(key).having(func.count() > 1)
-    ids = sorted({*connection.scalars(newest), *connection.scalars(replicated)})
+    change, newest = latest_change(connection, census.site), _newest(census, name)
+    ids = sorted({*connection.scalars(newest), *connection.scalars(_with_replicates(newest))})
     sample = list(read_by_id(connection, ids).values())
     if not sample:
         raise _changed()
     plates = [plate for isolate in sample for plate in isolate.plate_ids]
     return Fit(fit_metric(*_spots(sample), plates), None, census.size(name), change)
+
+
+def may_gain_threshold(connection: Connection, census: Census, name: str, fit: Fit) -> bool:
+    """Whether a new fit is worth trying for that. Where isolates get one spot each, it never is."""
+    if fit.metric.threshold is not None:
+        return False
+    replicated = _with_replicates(_newest(census, name)).limit(MIN_REPLICATED)
+    return len(connection.scalars(replicated).all()) == MIN_REPLICATED
 
 
 def list_keys(connection: Connection, census: Census, name: str) -> Keys:
@@ -146,6 +152,17 @@ def embed(connection: Connection, metric: Metric, ids: Sequence[int]) -> Iterato
             yield Embedded(keys, Population.of(metric, *_spots(found)).rows)
 
 
+def _newest(census: Census, name: str) -> Select[int]:
+    key = collection.c.isolate_id
+    return select(key).where(census.members(name)).order_by(key.desc()).limit(FITTED_ON)
+
+
+def _with_replicates(ids: Select[int]) -> Select[int]:
+    key = collection.c.isolate_id
+    spots = ids.join_from(collection, peak_lists, peak_lists.c.counts_for == key)
+    return spots.group_by(key).having(func.count() > 1)
+
+
 def _changed() -> Refusal:
     return Refusal("out_of_date", "the isolates changed while they were compared: try again")
 
@@ -153,8 +170,9 @@ def _changed() -> Refusal:
 def _serves(connection: Connection, fit: Fit, census: Census, name: str) -> bool:
     news = select(func.count()).where(census.members(name), collection.c.change > fit.change)
     changed = max(connection.scalar(news) or 0, abs(census.size(name) - fit.size))
-    # The next replicates may be those that a threshold has been waiting for.
-    return changed <= (0 if fit.metric.threshold is None else REFIT_SHARE * fit.size)
+    if changed > REFIT_SHARE * fit.size:
+        return False
+    return not (changed and may_gain_threshold(connection, census, name, fit))
 
 
 def _stored(connection: Connection, fit: Fit) -> list[Embedded]:

@@ -36,8 +36,9 @@ class Collected(NamedTuple):
     """Shared by the site's isolates whose spectra look like one species'."""
     patient_id: str | None
     acquired_at: datetime
-    """This and the next three are of its first spot."""
+    """When it was first shot."""
     plate_id: int
+    """This and the next two are of its first spot that counts."""
     instrument: str
     backfill: bool
     accession: str

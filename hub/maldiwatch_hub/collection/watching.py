@@ -11,7 +11,7 @@ from maldiwatch.store.spectra.clones import UNCHECKED, clones
 if TYPE_CHECKING:
     from maldiwatch_hub.collection.populations import Populations
 
-AGAIN_SECONDS = 1.0
+IDLE_SECONDS = 1.0
 
 
 class Watching:
@@ -22,13 +22,12 @@ class Watching:
         self._populations: Populations | None = None
 
     def run(self, stop: threading.Event) -> None:
-        poll(lambda: self.check_clones() and stop.wait(AGAIN_SECONDS), stop, "watching for clones")
+        poll(self.check_clones, stop, "watching for clones", idle=IDLE_SECONDS)
 
-    def check_clones(self) -> int:
-        """Return how many had news."""
+    def check_clones(self) -> None:
         with self._engine.connect() as connection:
             if not (unchecked := connection.execute(select(clones).where(UNCHECKED)).all()):
-                return 0
+                return
             # Many hubs never need the signal code, which takes time and memory.
             from maldiwatch_hub.collection import matching, populations
 
@@ -43,4 +42,3 @@ class Watching:
                 connection.rollback()
         if failures:
             raise failures[0]
-        return len(unchecked)

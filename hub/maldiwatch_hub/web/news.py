@@ -19,6 +19,7 @@ from maldiwatch.store.labels.findings import findings
 from maldiwatch.store.reporting.orders import orders
 from maldiwatch.store.reporting.outbox import outbox
 from maldiwatch.store.spectra.clones import WATCHED, clones
+from maldiwatch.store.spectra.clusters import clusters
 from maldiwatch.store.spectra.collection import latest_change_at
 from maldiwatch.store.spectra.instruments import instruments, list_instruments
 from maldiwatch.store.spectra.isolates import isolates
@@ -32,6 +33,7 @@ MOST_ROWS = 200
 _ARRIVALS = (results.c.id, originals.c.received_at, audit.c.id, findings.c.id, orders.c.id)
 _isolates = select(*isolates.c["site", "id", "changes"]).limit(MOST_ROWS)
 _due = _isolates.where(isolates.c.due_at.is_not(None)).order_by(isolates.c.due_at)
+_clusters = select(*clusters.c["site", "id", "species", "patients", "last_at"]).limit(MOST_ROWS)
 _AT_WORK = (
     _due.where(isolates.c.urgent == true()),
     _due.where(~isolates.c.urgent),
@@ -41,6 +43,7 @@ _AT_WORK = (
     ),
     select(*clones.c["site", "id", "changes", "checked", "problem"]).where(WATCHED),
     select(instruments.c.site, latest_change_at(instruments.c.site)),
+    _clusters.order_by(clusters.c.id.desc()),
 )
 
 State = tuple[Any, ...]

@@ -97,3 +97,18 @@ def test_a_stored_population_gives_the_same_answers_and_follows_changes(ward, cl
     assert next(iter(similarities())) == late
     ward.fill(10, prefix="C")
     assert update() == ([2], 5)
+
+
+@sqlite_only
+def test_with_one_spot_each_a_new_isolate_costs_no_fit_until_replicates_come(
+    ward, client, monkeypatch
+):
+    monkeypatch.setattr(populations, "REFIT_SHARE", 0.9)
+    fits, fit = [], populations.fit_metric
+    monkeypatch.setattr(populations, "fit_metric", lambda *given: fits.append(1) or fit(*given))
+    (index, *_), thresholds = ward.fill(8, spots=1), []
+    for n, spots in enumerate((1, 2, 2, 2)):
+        ward.shoot(f"A26000{n}", n, spots=spots)
+        ward.settle()
+        thresholds.append(similar(client, index)["threshold"])
+    assert (len(fits), [bool(each) for each in thresholds]) == (2, [False, False, False, True])

@@ -56,8 +56,8 @@ collection = Table(
     Column("group_id", BigInteger),  # This and the rest are null while none of its spots counts.
     Column("species", Words),  # The laboratory's name for it, else a model's.
     Column("patient_id", Words),
-    Column("acquired_at", Timestamp),  # This and the rest are of its first spot that counts.
-    Column("plate_id", BigInteger),
+    Column("acquired_at", Timestamp),  # When it was first shot.
+    Column("plate_id", BigInteger),  # This and the rest are of its first spot that counts.
     Column("instrument", Text),
     Column("backfill", Boolean),
     Index(None, "site", "change"),

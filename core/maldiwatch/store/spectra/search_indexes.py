@@ -1,4 +1,8 @@
-"""Large populations, kept in the form that is searched. All of it can be worked out again."""
+"""Large populations, kept in the form that is searched. All of it can be worked out again.
+
+A release that changes how `Metric` is stored or embeds a spot must empty `search_indexes` in its
+revision, or old rows would be compared with new ones.
+"""
 
 from datetime import datetime
 from typing import Any
