@@ -19,7 +19,8 @@ from maldiwatch_hub.clocks import Clocks
 class Line(NamedTuple):
     cluster: int
     site: str
-    species: str
+    species: str | None
+    """Its own. The cluster's may be only that of the isolates that look like it."""
     isolate_id: int
     sample_id: str
     patient_id: str | None
@@ -54,7 +55,7 @@ def line_list(connection: Connection, cluster: Cluster, clocks: Clocks) -> list[
             Line(
                 cluster=cluster.id,
                 site=cluster.site,
-                species=row.species or cluster.species,
+                species=row.species,
                 isolate_id=row.isolate_id,
                 sample_id=sample_id_of(row),
                 patient_id=row.patient_id,

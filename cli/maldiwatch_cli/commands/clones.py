@@ -1,23 +1,27 @@
 """`maldiwatch clones`: watch for a clone, and decide on its matches."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
 import typer
-from sqlalchemy import ColumnElement, Engine, select
 
 from maldiwatch.store.spectra.clones import Standing, cases, get_clone
 from maldiwatch.store.spectra.clones import clones as clone_table
 from maldiwatch_cli.acting import Reason, Remark, Seen, act_on
 from maldiwatch_cli.options import Config, Home, Json, new_app
-from maldiwatch_cli.output.printing import print_rows, say
-from maldiwatch_cli.stored_isolates import find_isolate, open_collection
+from maldiwatch_cli.output.printing import print_rows
+from maldiwatch_cli.stored_isolates import (
+    Species,
+    check_clone_now,
+    find_isolate,
+    open_collection,
+    warn_of_blind_clones,
+)
 from maldiwatch_hub.actions import clones
 from maldiwatch_hub.actions.acting import Act
 from maldiwatch_hub.clocks import Clocks
 from maldiwatch_hub.collection.listing import list_cases, list_clones
-from maldiwatch_hub.collection.watching import Watching
 
 app = new_app("Watch for a clone, and confirm or reject its matches. None of it goes to the LIS.")
 
@@ -48,7 +52,7 @@ def list_all(
     with engine.connect() as connection:
         rows = list_clones(connection, *([clone_table.c.site == site] if site else []), limit=limit)
     print_rows(map(Clocks(sites).localise, rows), COLUMNS, as_json)
-    _warn(rows)
+    warn_of_blind_clones(rows)
 
 
 @app.command()
@@ -65,14 +69,14 @@ def show(
         this = clone_table.c.id == get_clone(connection, clone).id
         rows = map(Clocks(sites).localise, list_cases(connection, this, limit=limit))
         print_rows(rows if as_json else map(_with_note, rows), OF_A_CASE, as_json)
-        _warn(list_clones(connection, this, limit=1))
+        warn_of_blind_clones(list_clones(connection, this, limit=1))
 
 
 @app.command()
 def watch(
     samples: Samples,
     name: Annotated[str, typer.Option(help="What to call the clone.")],
-    species: Annotated[str | None, typer.Option(help="For training, if nothing names it.")] = None,
+    species: Species = None,
     site: Annotated[str | None, typer.Option(help="The site of these sample ids.")] = None,
     reason: Remark = None,
     seen: Seen = None,
@@ -84,7 +88,7 @@ def watch(
     with engine.connect() as connection:
         ids = [find_isolate(connection, sample, site, sites).id for sample in samples]
     act_on([ids], partial(clones.watch, name=name, species=species), reason, seen, config, home)
-    _check(engine, cases.c.isolate_id == ids[0])
+    check_clone_now(engine, cases.c.isolate_id == ids[0])
 
 
 def _on_cases(action: Callable[[Act, int, int], str]) -> Callable[..., None]:
@@ -101,7 +105,7 @@ def _on_cases(action: Callable[[Act, int, int], str]) -> Callable[..., None]:
             site = get_clone(connection, clone).site
             ids = [find_isolate(connection, sample, site, sites).id for sample in samples]
         act_on(ids, lambda act, key: action(act, clone, key), reason, seen, config, home)
-        _check(engine, cases.c.clone_id == clone)
+        check_clone_now(engine, cases.c.clone_id == clone)
 
     return command
 
@@ -116,20 +120,6 @@ def end(
 ) -> None:
     """Stop watching for a clone. Its labels stay."""
     act_on([clone], clones.end_watch, reason, seen, config, home)
-
-
-def _check(engine: Engine, which: ColumnElement[bool]) -> None:
-    """Compare at once, so that a watch that can find nothing does not pass for a working one."""
-    Watching(engine).check_clones()
-    with engine.connect() as connection:
-        theirs = clone_table.c.id.in_(select(cases.c.clone_id).where(which))
-        _warn(list_clones(connection, theirs, limit=1))
-
-
-def _warn(listed: Sequence[Mapping[str, Any]]) -> None:
-    for clone in listed:
-        if clone["problem"]:
-            say(f"Warning: nothing can match clone {clone['id']}, because {clone['problem']}.")
 
 
 def _with_note(case: dict[str, Any]) -> dict[str, Any]:

@@ -7,12 +7,14 @@ from typing import Annotated
 import typer
 from sqlalchemy import select
 
-from maldiwatch.store.spectra.clusters import SUMMARY, State, clusters, get_cluster
+from maldiwatch.store.spectra.clones import cases
+from maldiwatch.store.spectra.clusters import SUMMARY, State, clusters, get_cluster, members
 from maldiwatch_cli.acting import Reason, Remark, Seen, act_on
 from maldiwatch_cli.installation import check_site, load_settings, open_store
 from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.output.files import open_private
 from maldiwatch_cli.output.printing import print_rows, say
+from maldiwatch_cli.stored_isolates import Species, check_clone_now
 from maldiwatch_hub.actions import clusters as acts
 from maldiwatch_hub.line_lists import line_list, write_csv
 
@@ -88,10 +90,13 @@ def dismiss(
 def watch(
     cluster: Number,
     name: Annotated[str, typer.Option(help="What to call the clone.")],
+    species: Species = None,
     reason: Remark = None,
     seen: Seen = None,
     home: Home = None,
     config: Config = None,
 ) -> None:
     """Watch for a clone whose members are each patient's first isolate in a cluster."""
-    act_on([cluster], partial(acts.watch, name=name), reason, seen, config, home)
+    act_on([cluster], partial(acts.watch, name=name, species=species), reason, seen, config, home)
+    its = select(members.c.isolate_id).filter_by(cluster_id=cluster)
+    check_clone_now(open_store(config, home), cases.c.isolate_id.in_(its))

@@ -17,6 +17,8 @@ from maldiwatch.store import audit
 from maldiwatch.store.columns import now
 from maldiwatch.store.database import serialise, upsert
 from maldiwatch.store.spectra.clusters import SUMMARY, Cluster, State, change, clusters, members
+from maldiwatch.store.spectra.peak_lists import UNFILLED, peak_lists
+from maldiwatch.store.spectra.records import results
 from maldiwatch_hub.collection.reading import Collected, SiteCollection
 
 
@@ -66,9 +68,13 @@ class SiteTracker:
         by_cluster = defaultdict(list)
         for member in connection.execute(query):
             by_cluster[member.cluster_id, member.species].append(member)
-        drafts = []
+        drafts, outranked = [], self._outranked_spots(connection)
         for (number, named), stored in by_cluster.items():
-            present = [m.isolate_id for m in stored if m.checksum in self._checksums(m.isolate_id)]
+            present = [
+                key
+                for key, checksum in ((member.isolate_id, member.checksum) for member in stored)
+                if key in homes and checksum in (*self._checksums(key), *outranked[key])
+            ]
             votes = Counter(homes[key] for key in present)
             species = max([named, *votes], key=votes.__getitem__)
             staying = {key for key in present if homes[key] == species}
@@ -77,8 +83,19 @@ class SiteTracker:
         return drafts
 
     def _checksums(self, isolate_id: int) -> list[int]:
-        isolate = self._collection.isolates.get(isolate_id)
-        return [zlib.crc32(peaks) for peaks in isolate.stored_peaks] if isolate else []
+        return [zlib.crc32(peaks) for peaks in self._collection.isolates[isolate_id].stored_peaks]
+
+    def _outranked_spots(self, connection: Connection) -> Mapping[int, list[int]]:
+        """Their checksums, by member. One that was backfill and is shot again is still a case."""
+        theirs = select(members.c.isolate_id).join(clusters).filter_by(site=self._site)
+        query = select(results.c.isolate_id, peak_lists.c.peaks).join_from(results, peak_lists)
+        outranked = results.c.set_aside.is_not(None), results.c.retracted_at.is_(None), ~UNFILLED
+        checksums = defaultdict(list)
+        for key, peaks in connection.execute(
+            query.where(results.c.isolate_id.in_(theirs), *outranked)
+        ):
+            checksums[key].append(zlib.crc32(peaks))
+        return checksums
 
     def _review(
         self, name: str, isolates: Sequence[Collected], known: Mapping[int, Draft]

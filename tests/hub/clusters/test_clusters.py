@@ -14,6 +14,7 @@ from maldiwatch_hub.actions import clusters, isolates, sample_ids
 from maldiwatch_hub.clusters import job
 from maldiwatch_hub.clusters.job import Clustering
 from maldiwatch_hub.monitoring.gauges import from_database
+from maldiwatch_hub.web import news
 from support.installation.laboratory import sqlite_only
 
 STRAIN = 7
@@ -22,8 +23,9 @@ STRAIN = 7
 class Site:
     """It has had 44 unrelated isolates, and then one strain on each of five days."""
 
-    def __init__(self, ward, days_ago=0):
+    def __init__(self, ward, days_ago=0, **shot):
         self.ward, self.lab, self._days_ago = ward, ward.lab, days_ago
+        self._shot = {"backfill": True, **shot}
         self.job = Clustering(self.lab.engine, self.lab.sites)
         for n in range(44):
             self.shoot(f"B26{n:04}", 1000 + n, 40 - n // 2)
@@ -31,7 +33,7 @@ class Site:
 
     def shoot(self, sample_id, strain, days):
         age = timedelta(days + self._days_ago)
-        return self.ward.shoot(sample_id, strain, age=age, run=f"=day {days}", backfill=True)
+        return self.ward.shoot(sample_id, strain, age=age, run=f"=day {days}", **self._shot)
 
     def look(self):
         """Each cluster's state, patients and isolates."""
@@ -94,6 +96,34 @@ def test_corrections_move_members_and_can_dissolve_a_cluster(site):
     assert site.look() == [("dissolved", 1, [renamed])]
 
 
+def test_members_that_are_shot_again_side_by_side_stay_and_keep_their_dates(site):
+    site.look()
+    (before,) = site.lab.rows("clusters")
+    for n in range(5):
+        site.ward.shoot(f"C26{n:04}", STRAIN, run="side by side")
+    assert site.look() == site.look() == [("new", 5, site.cases)]
+    (after,) = site.lab.rows("clusters")
+    assert (after.first_at, after.last_at) == (before.first_at, before.last_at)
+
+
+@sqlite_only
+def test_its_growth_is_news_for_an_open_page(site, monkeypatch):
+    monkeypatch.setattr(news, "LOOK_SECONDS", 0)
+    site.look()
+    site.shoot("C260005", STRAIN, 4)
+    site.ward.settle()
+
+    source = news.News()
+
+    def changes():
+        with site.lab.engine.connect() as connection:
+            return source.version(connection, ["north"])[1]
+
+    before = changes()
+    site.job.look()
+    assert before < changes() == changes()
+
+
 @sqlite_only
 def test_an_old_outbreak_raises_nothing(ward):
     assert Site(ward, days_ago=60).look() == []
@@ -125,27 +155,32 @@ def test_the_page_and_the_line_list_show_it_and_it_can_be_watched(site, client):
     assert shown["peaks"]
     assert "Indistinguishable by MALDI-TOF" in client.get("/clusters/1").text
     assert "/clusters/1" in client.get("/today").text
+    assert "/clusters/1" in client.get(f"/isolates/{site.cases[0]}").text
+    assert "/clusters/1" not in client.get("/isolates/1").text
     text = client.get("/api/clusters/1/line-list.csv").content.decode("utf-8-sig")
     *_, last = csv.DictReader(io.StringIO(text))
     assert (last["patient_id"], last["plate"], last["repeat"]) == ("'@Zoë", "'=day 4", "True")
+    assert last["species"] == ""
     client.post("/api/clusters/1/watch", json={"name": "Ward 5"}).raise_for_status()
     shown = client.get("/api/clusters/1").json()
     assert (shown["state"], shown["clone_id"]) == ("acknowledged", 1)
 
 
 @sqlite_only
-def test_the_command_lists_exports_and_acknowledges(site, tmp_path):
-    site.look()
+def test_the_command_works_where_each_isolate_has_one_spot(ward, tmp_path):
+    (site := Site(ward, spots=1)).look()
     config, out = tmp_path / "settings.toml", tmp_path / "line list.csv"
     config.write_text(f'database = "{site.lab.engine.url}"\n')
 
     def run(*words):
         done = CliRunner().invoke(app, [*words, "--config", str(config)], catch_exceptions=False)
         assert done.exit_code == 0, done.output
-        return done.stdout
+        return done.output if "watch" in words else done.stdout
 
     listed = json.loads(run("list", "--json", "--state", "new"))
     run("acknowledge", "1", "--seen", listed["seen"])
     assert run("list", "--json", "--state", "new") == ""
     run("export", "1", "--out", str(out))
     assert len(out.read_text().splitlines()) == len(run("export", "1").splitlines()) == 6
+    assert "nothing can match clone 1" in run("watch", "1", "--name", "x", "--species", "E. coli")
+    assert len(site.lab.rows("labels")) == 5

@@ -37,7 +37,7 @@ PROBLEMS = {
     NO_SPECTRUM: "none of its members has a spot that counts: they were retracted, held or given "
     "another sample id",
     NO_THRESHOLD: "this site's replicates do not yet show what is indistinguishable in its "
-    "species: shoot a few isolates of it on two spots each",
+    "species: shoot three or more isolates of it on two spots each",
 }
 
 Clone = Row[Any]

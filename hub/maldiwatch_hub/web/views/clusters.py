@@ -84,6 +84,8 @@ class Cluster(Summary):
     isolates: int
     unnamed: int
     """How many of its patients are only specimens."""
+    identified: bool
+    """The laboratory or a model has named the species of one of its isolates."""
     cases: list[Case]
     """The latest 200, oldest first. The line list has all."""
     timeline: list[Bar]
@@ -121,6 +123,7 @@ def cluster(visit: Visitor, id: Id) -> Cluster:
         seen=cluster_token(row),
         isolates=len(lines),
         unnamed=sum(not line.patient_id for line in firsts),
+        identified=any(line.species for line in lines),
         cases=[Case.model_validate(line) for line in lines[-LONGEST:]],
         timeline=_timeline([line.acquired_at.date() for line in firsts]),
         heat_map=_heat_map(visit, row, lines),
@@ -131,6 +134,12 @@ def cluster(visit: Visitor, id: Id) -> Cluster:
         ),
         history=audit.history(visit, [f"cluster {id}"]),
     )
+
+
+def cluster_of(visit: Visit, isolate_id: int) -> Summary | None:
+    query = select(*SUMMARY).join(store.members).filter_by(isolate_id=isolate_id)
+    rows = visit.rows(query.where(clusters.c.state != State.DISSOLVED))
+    return Summary.model_validate(rows[0]) if rows else None
 
 
 def line_list_csv(visit: Visitor, id: Id) -> Response:

@@ -24,6 +24,7 @@ from maldiwatch_hub.web.views import Shown, sentence
 from maldiwatch_hub.web.views.answers import Answer, Panel, Peaks
 from maldiwatch_hub.web.views.audit import Entry, history
 from maldiwatch_hub.web.views.clones import Case, cases_of
+from maldiwatch_hub.web.views.clusters import Summary, cluster_of
 from maldiwatch_hub.web.views.messages import Message, Pause, message, pauses
 from maldiwatch_hub.web.views.spots import Spot, describe, held_plates, with_spectra
 
@@ -82,6 +83,7 @@ class IsolatePage(Shown):
     latest: Message | None
     """The last message that counts with the site's LIS."""
     clones: list[Case]
+    cluster: Summary | None
     messages: list[Message]
     """Newest first."""
     pauses: list[Pause]
@@ -113,6 +115,7 @@ def isolate(visit: Visitor, id: Id) -> IsolatePage:
         results={target: value for target, value in labels.items() if target != SPECIES},
         latest=message(latest, row) if latest else None,
         clones=cases_of(visit, id),
+        cluster=cluster_of(visit, id),
         messages=[message(each, row) for each in reversed(sent)],
         pauses=[pause for pause in pauses(visit) if pause.site == row.site],
         history=history(visit, [f"isolate {id}", *(f"result {record.id}" for record in records)]),
