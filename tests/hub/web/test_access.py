@@ -127,7 +127,7 @@ def test_a_page_offers_only_what_the_role_allows(sign_on, north):
 
     assert offered(sign_on("vera", north="viewer")) == set()
     operating = {"assign", "dismiss", "release", "retract", "resend", "rewrite", "drop", "resume"}
-    operating |= {"watch", "add", "remove", "confirm", "reject", "undo", "end"}
+    operating |= {"watch", "add", "remove", "confirm", "reject", "undo", "end", "acknowledge"}
     assert offered(sign_on("otto", north="operator")) == operating
     assert offered(sign_on("anna", north="approver")) == {*operating, "rollback"}
 
