@@ -187,7 +187,9 @@ def test_every_field_of_a_released_prediction_is_kept(release, tmp_path):
         (prediction,) = found[row.pop("result_id")]
         for name in row.keys() - {"software", "live"}:
             kept = getattr(prediction, name)
-            assert kept == (json.loads(row[name]) if isinstance(kept, list | dict) else row[name])
+            if isinstance(kept, tuple | dict):
+                kept = json.dumps(kept, separators=(",", ":"))
+            assert kept == row[name]
 
 
 def test_a_model_that_the_first_release_replaced_has_that_in_its_history(tmp_path):
