@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, as_completed
 from itertools import islice
-from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -23,7 +22,7 @@ BATCH_SECONDS = 0.05
 _function: Callable[[Any], Any]
 
 
-def map_files(function: Callable[[Path], T], paths: Iterable[Path]) -> Iterator[T]:
+def map_files(function: Callable[[Job], T], paths: Iterable[Job]) -> Iterator[T]:
     """`map`, in forked processes once the job proves long enough.
 
     The first files are done here, so the processes inherit loaded models and compiled code.
@@ -63,7 +62,7 @@ def _cores() -> int:
 
 
 def _in_processes(
-    function: Callable[[Path], T], files: Iterator[Path], size: int, cores: int
+    function: Callable[[Job], T], files: Iterator[Job], size: int, cores: int
 ) -> Iterator[T]:
     fork = multiprocessing.get_context("fork")
     running: deque[Future[list[T]]] = deque()

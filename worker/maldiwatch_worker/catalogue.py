@@ -1,13 +1,14 @@
 """A copy in memory of the registered models and current references.
 
-Scoring reads only this copy, so it never waits for the database and goes on while that is down.
+New spectra need only this copy, so they never wait for the database, even while that is down.
 """
 
 import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from functools import lru_cache, partial
+from typing import Any, TypeVar
 
 from prometheus_client import Gauge
 from sqlalchemy import Connection, Engine
@@ -51,6 +52,9 @@ class Catalogue:
         self._damaged: set[str] = set()
         self._mend_at = 0.0
         self._reading = threading.Lock()
+        # Re-scoring may ask for models that are retired or brand new, and for earlier references.
+        self._other_models = lru_cache(2)(partial(self._fetch, _load_models))
+        self._other_reference = lru_cache(32)(partial(self._fetch, load_reference))
 
     def fill(self, stop: threading.Event) -> None:
         """Wait for the first copy: results from a worker without one would lack predictions."""
@@ -75,6 +79,26 @@ class Catalogue:
             REFRESHED.set_to_current_time()
             self._failing = False
         return not self._failing
+
+    def find_models(self, hashes: Sequence[str]) -> list[Model]:
+        """Those that are not in the copy come from the database. Raises `Refusal`."""
+        found = {model.hash: model for model in self.models}
+        if others := tuple(key for key in hashes if key not in found):
+            found |= zip(others, self._other_models(others), strict=True)
+        return [found[key] for key in hashes]
+
+    def find_reference(self, id: str | None) -> Reference | None:
+        return (self._references.get(id) or self._other_reference(id)) if id else None
+
+    def _fetch(self, load: Callable[[Connection, Any], Any], key: object) -> Any:
+        """Live spectra must not wait behind a database that is known to be away."""
+        if not self._failing:
+            try:
+                with self._engine.connect() as connection:
+                    return load(connection, key)
+            except SQLAlchemyError:
+                self._failing = True
+        raise Refusal("database", "it cannot read the database")
 
     def _read(self) -> None:
         with self._engine.connect() as connection:
@@ -118,6 +142,10 @@ class Catalogue:
         UNUSABLE.set(len(models) - len(self.models))
         log.info("scoring with %s", ", ".join(m.identifier for m in self.models) or "no model")
         warm_up(self.models)
+
+
+def _load_models(connection: Connection, hashes: Sequence[str]) -> list[Model]:
+    return [Model.from_bytes(load_model_bytes(connection, key)) for key in hashes]
 
 
 def _renewed(

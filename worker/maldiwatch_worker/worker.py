@@ -7,8 +7,12 @@ from prometheus_client import Counter, Histogram
 
 from maldiwatch.broker.envelope import Unopened, unpack
 from maldiwatch.broker.messages import Kind, Message
+from maldiwatch.broker.rescoring import Reply, Request
 from maldiwatch.broker.results import Result, encode_results
+from maldiwatch.errors import Refusal
 from maldiwatch.models.scoring import refused, score
+from maldiwatch.models.scoring.requests import score_request
+from maldiwatch.senders import Sender
 from maldiwatch_worker.catalogue import Catalogue
 from maldiwatch_worker.settings import WorkerSettings
 
@@ -27,12 +31,24 @@ class Worker:
             return [self._answer(message) for message in messages]
 
     def _answer(self, message: Message) -> Message:
+        if message.kind is Kind.RESCORE:
+            reply = self._rescore(Request.decode(message.body), message.sender)
+            return Message(Kind.BACKFILL_RESULTS, message.sender, reply.encode())
         kind, results = Kind.RESULTS, self._score(message)
         if message.kind is Kind.BACKFILL:
             kind, results = Kind.BACKFILL_RESULTS, [replace(r, backfill=True) for r in results]
         for result in results:
             SPECTRA.labels(result.outcome).inc()
         return Message(kind, message.sender, encode_results(results))
+
+    def _rescore(self, request: Request, sender: Sender) -> Reply:
+        try:
+            models = self._catalogue.find_models(request.models)
+            reference = self._catalogue.find_reference(request.reference)
+        except Refusal as refusal:
+            failure = refusal.code, refusal.reason
+            return Reply(ticket=request.ticket, scans=request.scans, failure=failure)
+        return score_request(request, sender, models, reference)
 
     def _score(self, message: Message) -> list[Result]:
         sender = message.sender

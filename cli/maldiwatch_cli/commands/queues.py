@@ -7,8 +7,9 @@ import typer
 
 from maldiwatch.broker import envelope
 from maldiwatch.broker.management import Management
-from maldiwatch.broker.messages import Message
+from maldiwatch.broker.messages import Kind, Message
 from maldiwatch.broker.queues import DeadLetterAction, depths, sort_dead_letters
+from maldiwatch.broker.rescoring import Request
 from maldiwatch.errors import Refusal
 from maldiwatch_cli.brokers import administered
 from maldiwatch_cli.options import Config, Home, Json, new_app
@@ -114,8 +115,10 @@ def _sort(
 
 
 def _describe(message: Message) -> dict[str, object]:
+    rescoring = message.kind is Kind.RESCORE
+    body = Request.decode(message.body).envelope if rescoring else message.body
     try:
-        acquisition = envelope.unpack(message.body)
+        acquisition = envelope.unpack(body)
     except envelope.Unopened as unopened:
         acquisition = unopened.acquisition
     return {

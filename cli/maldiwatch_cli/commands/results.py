@@ -2,7 +2,6 @@
 
 import csv
 import json
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from itertools import islice
@@ -26,7 +25,7 @@ from maldiwatch.tables.spreadsheets import as_text
 from maldiwatch_cli.installation import check_site, load_settings, open_store, whoami
 from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.output.files import open_private
-from maldiwatch_cli.output.printing import print_json, print_rows, say
+from maldiwatch_cli.output.printing import print_json, print_rows
 from maldiwatch_cli.output.traces import print_trace, summary
 from maldiwatch_hub.actions.isolates import isolate_token
 from maldiwatch_hub.clocks import Clocks
@@ -158,7 +157,7 @@ def rescore(
 ) -> None:
     """Score the archive with models that have not seen it. No report changes."""
     check_site(site, config, home)
-    from maldiwatch_hub.reporting import job, rescoring
+    from maldiwatch_cli.rescoring import rescore_archive
 
     engine, settings = open_store(config, home), load_settings(config, home)
     with engine.begin() as connection:
@@ -167,15 +166,7 @@ def rescore(
             audit.note(connection, whoami(), "rescore", f"model {key}", site=site)
     where = _where(sample, settings.sites, site=site, instrument=instrument, run=run)
     where += settings.clocks.between(results.c.acquired_at, results.c.site, since, until)
-    counts: Counter[bool] = Counter()
-    for done in rescoring.rescore(engine, hashes, settings.worker.conditions_for, *where):
-        counts[done.result is not None and done.result.outcome != "refuse"] += 1
-        if as_json and done.result:
-            with engine.connect() as connection:
-                spot = done.record, done.result
-                print_json(tracing.describe_results(connection, [spot], settings.clocks)[0])
-    job.recount_all(engine, settings.sites)
-    say(f"Scored {counts[True]:,} spectra. {counts[False]:,} more have no readable original.")
+    rescore_archive(engine, settings, hashes, where, as_json)
 
 
 def _where(sample: str | None, sites: Sites, **equal: str | None) -> list[ColumnElement[bool]]:

@@ -129,6 +129,9 @@ class Inbox:
     def _admit(
         self, kind: Kind | None, channel: Any, method: Any, properties: Any, body: bytes
     ) -> Delivery | None:
+        # The broker names the exchange, and no agent or worker can write to this one.
+        if method.exchange == Kind.RESCORE:
+            kind = Kind.RESCORE
         origin = verified(kind, properties.user_id, method.routing_key)
         if origin is None:
             UNVERIFIED.inc()

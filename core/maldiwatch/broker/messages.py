@@ -16,6 +16,7 @@ class Kind(StrEnum):
     HEARTBEAT = "heartbeat"
     RESULTS = "results"
     BACKFILL_RESULTS = "backfill_results"
+    RESCORE = "rescore"
 
 
 @dataclass(frozen=True, slots=True)

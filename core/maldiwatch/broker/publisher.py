@@ -19,6 +19,10 @@ _SLOWEST_LINK = 20_000
 """Bytes a second."""
 
 
+class QueueFull(Outage):
+    """Some of the batch may have been taken."""
+
+
 @dataclass(frozen=True, slots=True)
 class OutgoingMessage:
     """A message on its way to one exchange."""
@@ -48,7 +52,7 @@ class Publisher:
     def send(self, batch: Sequence[OutgoingMessage]) -> None:
         with self._turn:
             if not self._deliver(batch):
-                raise Outage("the broker did not take a message: a queue is full or down")
+                raise QueueFull("the broker did not take a message: a queue is full or down")
 
     def _deliver(self, batch: Sequence[OutgoingMessage]) -> bool:
         if self._session is not None:

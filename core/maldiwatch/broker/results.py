@@ -99,10 +99,13 @@ class Result:
         return cls(**{**fields, **names, "predictions": predictions})
 
 
+def in_full(result: Result) -> dict[str, Any]:
+    return result.to_dict() | {"peak_list": result.peak_list}
+
+
 def encode_results(results: Sequence[Result]) -> bytes:
     """The body of the message that carries every scan of one acquisition."""
-    whole = [result.to_dict() | {"peak_list": result.peak_list} for result in results]
-    body = {"format": FORMAT, "results": whole}
+    body = {"format": FORMAT, "results": list(map(in_full, results))}
     return json.dumps(body, allow_nan=False, separators=(",", ":")).encode()
 
 

@@ -70,6 +70,9 @@ FROM_AGENTS = (Kind.LIVE, Kind.BACKFILL, Kind.HEARTBEAT)
 def bindings(lane: Lane) -> list[tuple[str, str]]:
     """Each of the lane's queues, after the exchange that feeds it."""
     incoming = [(ADMITTED if k is Kind.BACKFILL else k, lane.queue(k)) for k in lane.kinds]
+    if lane is SCORE:
+        # These originals come from the archive, and so do not go back to it.
+        incoming.append((Kind.RESCORE, lane.queue(Kind.BACKFILL)))
     return [*incoming, *((queue, queue) for queue in lane.holding_queues)]
 
 
@@ -118,4 +121,5 @@ def service_rights(service: str, broker_version: str) -> Mapping[str, str]:
     # The hub counts every queue's messages by a passive declare. Since 4.2.6 that needs some right
     # to the queue, and in two releases the right to configure it (RabbitMQ's PRs 16085 and 16272).
     configure = QUEUES if broker_version.partition("+")[0] in ("4.2.6", "4.3.0") else ()
-    return _rights((*ARCHIVE.holding_queues, *RECORD.holding_queues), QUEUES, configure)
+    write = Kind.RESCORE, *ARCHIVE.holding_queues, *RECORD.holding_queues
+    return _rights(write, QUEUES, configure)

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter
 
 from maldiwatch.broker.messages import Kind, Message
+from maldiwatch.broker.rescoring import Reply
 from maldiwatch.broker.results import FORMAT, Prediction, Result
 from maldiwatch.errors import Refusal
 from maldiwatch.files.acquisition import Acquisition
@@ -19,6 +20,7 @@ MAX_SCAN = 2**31 - 1
 EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
 
 _RESULTS = TypeAdapter(list[Result], config=ConfigDict(allow_inf_nan=False))
+_REPLY = TypeAdapter(Reply)
 _TEXTS = "model_hash", "model", "target", "label", "reason", "reason_code"
 _texts = attrgetter(*_TEXTS)
 
@@ -39,6 +41,12 @@ def results_in(message: Message) -> list[Result]:
             Result(id=stand_in, path="", outcome="refuse", reason=reason, reason_code="message")
         ]
     return [_vouched(result, message) for result in results]
+
+
+def reply_in(message: Message) -> Reply:
+    """One that makes no sense raises, and so is parked: it must not become a result."""
+    reply = _REPLY.validate_python(json.loads(message.body)["rescored"])
+    return replace(reply, results=[_vouched(result, message) for result in reply.results])
 
 
 def acquisition_time(result: Result, zone: tzinfo | None, received_at: datetime) -> datetime:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Engine, insert, select
 
 from maldiwatch.broker.envelope import Unopened, unpack
 from maldiwatch.broker.messages import Message
+from maldiwatch.broker.rescoring import REPLY_START
 from maldiwatch.broker.results import Result
 from maldiwatch.store.columns import now, storable
 from maldiwatch.store.database import insert_new, serialise
@@ -17,8 +18,10 @@ from maldiwatch.store.spectra.isolates import isolates, wake
 from maldiwatch.store.spectra.peak_lists import add_peak_lists
 from maldiwatch.store.spectra.predictions import add_predictions
 from maldiwatch.store.spectra.records import Record, originals, results
+from maldiwatch.store.spectra.rescored import store_rescored
+from maldiwatch.store.spectra.tickets import leave_replies
 from maldiwatch_hub.intake import origins, placement, renaming
-from maldiwatch_hub.intake.arrivals import acquisition_time, results_in
+from maldiwatch_hub.intake.arrivals import acquisition_time, reply_in, results_in
 from maldiwatch_hub.intake.identity import identify, named_by_path
 from maldiwatch_hub.monitoring import metrics
 from maldiwatch_hub.settings import DEFAULT_SITE, Sites, SiteSettings
@@ -41,13 +44,19 @@ class Intake:
 
     def record(self, messages: Sequence[Message]) -> None:
         by_site: dict[str, list[Result]] = defaultdict(list)
+        replies = []
         for message in messages:
-            by_site[message.sender.site] += results_in(message)
+            if message.body.startswith(REPLY_START):
+                replies.append(message)
+            else:
+                by_site[message.sender.site] += results_in(message)
         new = []
         with self._engine.begin() as connection:
             serialise(connection)
             for site, arrived in by_site.items():
                 new += _record(connection, self._sites.get(site, DEFAULT_SITE), arrived)
+            if replies:
+                _record_replies(connection, replies)
         for result in new:
             _count(result)
         _count_predictions(new)
@@ -85,6 +94,12 @@ def _record(connection: Connection, site: SiteSettings, arrived: Sequence[Result
     if repeats:
         _record_repeats(connection, site, repeats)
     return new
+
+
+def _record_replies(connection: Connection, messages: Sequence[Message]) -> None:
+    replies = [(reply_in(message), message.body) for message in messages]
+    store_rescored(connection, [result for reply, _ in replies for result in reply.results])
+    leave_replies(connection, {reply.ticket: body for reply, body in replies})
 
 
 def _stored(connection: Connection, arrived: Sequence[Result]) -> dict[Key, Record]:

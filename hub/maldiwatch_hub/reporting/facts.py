@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, select
 
 from maldiwatch.isolates.eligibility import Spot
 from maldiwatch.isolates.lifecycle import State
@@ -18,7 +18,7 @@ from maldiwatch.store.reporting.site_calls import kept_bands
 from maldiwatch.store.spectra.isolates import Isolate
 from maldiwatch.store.spectra.plates import plates
 from maldiwatch.store.spectra.predictions import predictions_of
-from maldiwatch.store.spectra.records import originals, results
+from maldiwatch.store.spectra.records import ARCHIVED, results
 
 _SPOTS = (
     select(
@@ -26,7 +26,7 @@ _SPOTS = (
         *results.c["backfill", "acquired_at", "received_at", "written_at", "released_at"],
         (results.c.outcome != "refuse").label("readable"),
         results.c.retracted_at,
-        exists().where(originals.c.acquisition == results.c.acquisition).label("archived"),
+        ARCHIVED.label("archived"),
         plates.c.held_at.label("plate_held_at"),
     )
     .join_from(results, plates)

@@ -1,24 +1,27 @@
-"""Scores archived spectra again. Only an isolate that awaits a model is then reported."""
+"""Finds the archived spectra that a model has not seen, and scores them in this process."""
 
 import functools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Engine, func, or_, select
+from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from maldiwatch.broker.envelope import Unopened, unpack
+from maldiwatch.broker.rescoring import Reply, Request
 from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.models.model import Model
 from maldiwatch.models.scoring import score
+from maldiwatch.models.scoring.requests import score_request
 from maldiwatch.senders import Sender
-from maldiwatch.store.database import serialise
+from maldiwatch.spectra.quality.references import Reference
 from maldiwatch.store.models import registry
-from maldiwatch.store.spectra import isolates, records
-from maldiwatch.store.spectra.peak_lists import add_peak_lists
-from maldiwatch.store.spectra.predictions import add_predictions, lacks_prediction
-from maldiwatch.store.spectra.records import Record, results
+from maldiwatch.store.spectra import records
+from maldiwatch.store.spectra.predictions import lacks_prediction
+from maldiwatch.store.spectra.records import ARCHIVED, Record, results
 from maldiwatch.store.spectra.references import load_reference
+from maldiwatch.store.spectra.rescored import store_rescored
 from maldiwatch.vocabulary.groups import includes
 from maldiwatch_hub.settings import Conditions
 
@@ -26,24 +29,102 @@ PAGE = 200
 TOLERANCE = 1e-4
 """How far a probability may move between processors and still count as the same."""
 
-_OF_THE_SPECTRUM = ("outcome", "reason", "reason_code", "spot", "serial", "fid_sha1", "quality")
+_SCORED_TOGETHER = "acquisition", "site", "instrument", "reference"
+"""A plate's mzXML is one original with a result for each scan."""
 
 
-@dataclass(frozen=True)
-class Rescored:
-    record: Record
-    result: Result | None
-    """None if the original is not in the archive, or held no spectrum."""
+class Job(NamedTuple):
+    sender: Sender
+    request: Request
+
+
+class Unscored:
+    """The results that lack one of these models' predictions, of those stored by now."""
+
+    def __init__(
+        self, connection: Connection, hashes: Sequence[str], *where: ColumnElement[bool]
+    ) -> None:
+        self._connection, self._hashes = connection, hashes
+        last = connection.scalar(select(func.max(results.c.id))) or 0
+        lacking = or_(*(lacks_prediction(results.c.id, key) for key in hashes))
+        self._where = *where, lacking, results.c.id <= last
+
+    def count(self) -> tuple[int, int]:
+        """How many have their original in the archive, and how many have not."""
+        query = select(func.count().filter(ARCHIVED), func.count()).select_from(results)
+        archived, every = self._connection.execute(query.where(*self._where)).one()
+        return archived, every - archived
+
+    def jobs(self, conditions: Conditions) -> Iterator[Job]:
+        """Read as they are wanted, so what another command has done meanwhile is left out."""
+        for _, together in groupby(self._records(), attrgetter(*_SCORED_TOGETHER)):
+            yield _job(self._connection, list(together), self._hashes, conditions)
+
+    def _records(self) -> Iterator[Record]:
+        query = select(*results.c["id", "scan", *_SCORED_TOGETHER]).where(*self._where, ARCHIVED)
+        query, after = query.order_by(results.c.id).limit(PAGE), 0
+        while page := self._connection.execute(query.where(results.c.id > after)).all():
+            yield from page
+            after = page[-1].id
+
+
+def _job(
+    connection: Connection, together: Sequence[Record], hashes: Sequence[str], grown: Conditions
+) -> Job:
+    first = together[0]
+    sender = Sender(first.site, first.instrument)
+    request = Request(
+        acquisition=first.acquisition,
+        scans=[record.scan for record in together],
+        models=hashes,
+        reference=first.reference,
+        conditions=grown(sender),
+        envelope=records.load_envelope(connection, first.acquisition) or b"",
+    )
+    return Job(sender, request)
+
+
+def load_model(connection: Connection, model_hash: str) -> Model:
+    return Model.from_bytes(registry.load_model_bytes(connection, model_hash))
+
+
+def score_here(
+    connection: Connection,
+    jobs: Iterable[Job],
+    models: Sequence[Model],
+    map_: Callable[..., Iterator[Reply]] = map,
+) -> Iterator[list[Reply]]:
+    """Score jobs, and give the replies as they are stored. `map_` may fork."""
+    load = functools.lru_cache(32)(functools.partial(load_reference, connection))
+
+    def answer(task: tuple[Job, Reference | None]) -> Reply:
+        job, reference = task
+        return score_request(job.request, job.sender, models, reference)
+
+    # A forked process must not use the connection, so each job takes its reference along.
+    tasks = ((job, load(key) if (key := job.request.reference) else None) for job in jobs)
+    replies = map_(answer, tasks)
+    while page := _next_page(replies):
+        store_rescored(connection, [result for reply in page for result in reply.results])
+        connection.commit()
+        yield page
+
+
+def _next_page(replies: Iterator[Reply]) -> list[Reply]:
+    page, scans = [], 0
+    while scans < PAGE and (reply := next(replies, None)):
+        page.append(reply)
+        scans += len(reply.scans)
+    return page
 
 
 class Rescorer:
+    """Scores single results again, and stores nothing."""
+
     def __init__(self, connection: Connection, conditions: Conditions) -> None:
         self._connection, self._conditions = connection, conditions
         self._reference = functools.lru_cache(32)(functools.partial(load_reference, connection))
-        self._model = functools.cache(
-            lambda key: Model.from_bytes(registry.load_model_bytes(connection, key))
-        )
-        # A plate's mzXML is one original with a result for each scan.
+        self._model = functools.cache(functools.partial(load_model, connection))
         self._scans = functools.lru_cache(1)(self._score)
 
     def score(self, record: Record, model_hashes: Sequence[str]) -> Result | None:
@@ -70,22 +151,6 @@ class Rescorer:
         return {result.scan: result for result in scored}
 
 
-def rescore(
-    engine: Engine, hashes: Sequence[str], conditions: Conditions, *where: ColumnElement[bool]
-) -> Iterator[Rescored]:
-    """Add these models' predictions to the results that lack them. It can be stopped and rerun."""
-    lacking = [lacks_prediction(results.c.id, key) for key in hashes]
-    with engine.connect() as connection:
-        rescorer, after = Rescorer(connection, conditions), 0
-        last = connection.scalar(select(func.max(results.c.id))) or 0
-        query = select(results).where(*where, or_(*lacking)).order_by(results.c.id).limit(PAGE)
-        while page := connection.execute(query.where(results.c.id.between(after + 1, last))).all():
-            done = [Rescored(record, rescorer.score(record, hashes)) for record in page]
-            _store(connection, done)
-            yield from done
-            after = page[-1].id
-
-
 def recompute(
     connection: Connection, result_ids: Sequence[int], conditions: Conditions
 ) -> Iterator[dict[str, Any]]:
@@ -105,26 +170,6 @@ def recompute(
                 "same": after and _same(before, after),
                 "prediction": after and vars(after),
             }
-
-
-def _store(connection: Connection, done: Sequence[Rescored]) -> None:
-    serialise(connection)
-    ids = [item.record.id for item in done]
-    # Retention or a corrected sample id may have come between.
-    query = select(*results.c["id", "isolate_id"]).where(results.c.id.in_(ids))
-    isolate_of = {row.id: row.isolate_id for row in connection.execute(query)}
-    scored = [(i.record.id, i.result) for i in done if i.result and i.record.id in isolate_of]
-    add_predictions(connection, scored)
-    for item in done:
-        if item.record.outcome == "refuse" and item.result and item.record.id in isolate_of:
-            # A later version may read what an earlier one refused.
-            read = {name: getattr(item.result, name) for name in _OF_THE_SPECTRUM}
-            records.change(connection, item.record.id, **read)
-            add_peak_lists(connection, [(item.record.id, item.result)])
-    theirs = isolates.isolates.c.id.in_({isolate_of[result_id] for result_id, _ in scored})
-    isolates.wake(connection, theirs, isolates.AWAITING)
-    isolates.mark_for_recount(connection, theirs)
-    connection.commit()
 
 
 def _same(before: Prediction, after: Prediction) -> bool:

@@ -77,6 +77,7 @@ def test_only_workers_publish_results_and_they_read_only_their_own(broker):
     assert readable(broker.hub) == set(topology.QUEUES)
     assert writable(broker.worker) == {"results", "backfill_results", "score.retry", "score.dead"}
     assert writable(broker.hub) == {
+        "rescore",
         *topology.ARCHIVE.holding_queues,
         *topology.RECORD.holding_queues,
     }

@@ -15,7 +15,7 @@ from maldiwatch.store.labels.training import USABLE, newest_isolates
 from maldiwatch.store.reporting import orders
 from maldiwatch.store.reporting.answers import answers, ruled_out_answers
 from maldiwatch.store.reporting.outbox import outbox
-from maldiwatch.store.spectra import clones, clusters, collection, search_indexes
+from maldiwatch.store.spectra import clones, clusters, collection, search_indexes, tickets
 from maldiwatch.store.spectra.isolates import isolates
 from maldiwatch.store.spectra.predictions import delete_predictions
 from maldiwatch.store.spectra.records import delete_empty_plates, originals, results
@@ -126,3 +126,4 @@ def _delete_orphans(engine: Engine, before: datetime) -> None:
         clusters.forget(connection)
         search_indexes.forget(connection, before)
         clones.forget(connection, before)
+        tickets.forget(connection, before)

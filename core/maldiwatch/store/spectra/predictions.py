@@ -122,6 +122,17 @@ def count_rows(connection: Connection, result_ids: Collection[int]) -> Counter[i
     return Counter(connection.scalars(select(key).where(key.in_(result_ids))))
 
 
+def models_that_scored(connection: Connection, result_ids: Select[Any]) -> Mapping[int, set[str]]:
+    """Their hashes, by result."""
+    found: dict[int, set[str]] = defaultdict(set)
+    query = select(*scorings.c["result_id", "model_list"])
+    for result_id, key in connection.execute(
+        query.where(scorings.c.result_id.in_(result_ids))
+    ).all():
+        found[result_id].update(whose[0] for whose in load_list(connection, key))
+    return found
+
+
 def lacks_prediction(result_id: ColumnElement[int], model_hash: str) -> ColumnElement[bool]:
     by_it = scorings.c.model_list.in_(lists_with(model_hash))
     return ~exists().where(scorings.c.result_id == result_id, by_it)

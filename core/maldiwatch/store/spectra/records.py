@@ -125,6 +125,7 @@ results = Table(
 CONTROL = results.c.role == literal(Role.CONTROL.value, literal_execute=True)
 DAILY_FAILURE = results.c.holds_later.is_not(None)
 STANDING_FAILURE = DAILY_FAILURE & results.c.holds_later
+ARCHIVED = exists().where(originals.c.acquisition == results.c.acquisition)
 
 _SAME_NAMES = tuple(
     field.name
