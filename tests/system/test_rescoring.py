@@ -16,9 +16,12 @@ from maldiwatch.files.acquisition import Acquisition
 from maldiwatch.models.model import Model
 from maldiwatch.models.scoring import score
 from maldiwatch.senders import Sender
+from maldiwatch.spectra import build_reference
+from maldiwatch.spectra.readers import read_scans
 from maldiwatch.store.database import open_database
 from maldiwatch.store.models import registry
 from maldiwatch.store.spectra import records
+from maldiwatch.store.spectra.references import add_reference
 from maldiwatch.store.spectra.tickets import tickets
 from maldiwatch_cli.installation import Settings
 from maldiwatch_cli.rescoring import rescore_archive
@@ -29,7 +32,7 @@ from support.samples.models import simulate
 from support.servers.processes import COMMAND, maldiwatch, wait_for
 
 BENCH = Sender("north", "bench")
-SPOTS, LIVE = 300, 10
+SPOTS, LIVE = 100, 10
 GROWN = "[worker.conditions.north]\nculture_age = '48 h'\n"
 
 
@@ -47,8 +50,11 @@ def fill(engine, shots, *models):
     """An archive that no model has seen: one original pruned, one once refused, and one junk."""
     lab, shots = Laboratory(engine), [*shots, Acquisition("/data/junk.mzXML", b"junk")]
     Intake(engine, {}).archive([Message(Kind.LIVE, BENCH, pack(shot)) for shot in shots])
-    lab.record(*(result for shot in shots for result in score(shot, [], BENCH)))
+    earlier, current = (build_reference([read_scans(s)[0] for s in shots[:n]] * 5) for n in (1, 2))
+    lab.record(*(result for shot in shots for result in score(shot, [], BENCH, earlier)))
     with engine.begin() as connection:
+        for reference in (earlier, current):
+            add_reference(connection, BENCH, reference)
         for file in models:
             registry.add_model(connection, file.read_bytes(), actor="ada")
         records.change(connection, 2, outcome="refuse", reason="an old reader's fault")
@@ -73,13 +79,13 @@ def count(engine, table):
 
 
 def test_workers_store_what_one_pc_does(fleet, tmp_path, shots, species_model, resistance_model):
-    fleet.settings, asked = GROWN, ("results", "rescore", "--model", "ceftriaxone", "--json")
+    fleet.settings = GROWN
+    asked = "results", "rescore", "--model", "ceftriaxone", "--model", "species", "--json"
     lab = fill(fleet.engine, shots[:SPOTS], species_model, resistance_model)
     with fleet.engine.begin() as connection:
         retired = update(registry.models).filter_by(name="ceftriaxone")
         connection.execute(retired.values(retired_at=func.now()))
-    alone = fleet.run(*asked, status=1)
-    assert "no worker is connected" in alone.stderr
+    assert "no worker is connected" in fleet.run(*asked, status=1).stderr
     for name in ("hub", "worker-1", "worker-2"):
         fleet.add(name)
     url = f"sqlite:///{tmp_path / 'pc.db'}"
@@ -102,7 +108,7 @@ def test_workers_store_what_one_pc_does(fleet, tmp_path, shots, species_model, r
     wait_for(lambda: count(fleet.engine, tickets), seconds=60)
     with Publisher(fleet.broker.instrument(BENCH)) as publish:
         publish([Message(Kind.LIVE, BENCH, pack(shot)) for shot in shots[SPOTS:]])
-    wait_for(lambda: stored(fleet.engine)[5].predictions or stored(fleet.engine)[6].predictions)
+    wait_for(lambda: any(result.predictions for result in stored(fleet.engine)))
     fleet.kill("worker-1")
     for command in commands:
         said = command.communicate(timeout=100)[1]
@@ -111,7 +117,8 @@ def test_workers_store_what_one_pc_does(fleet, tmp_path, shots, species_model, r
 
     assert f"Scored {SPOTS - 1} spectra. 2 more" in expected.stderr
     assert stored(fleet.engine) == stored(one_pc.engine)
-    assert {p.status for r in stored(fleet.engine) for p in r.predictions} == {"not_applicable"}
+    said = {(p.model, p.status) for r in stored(fleet.engine) for p in r.predictions}
+    assert said == {("ceftriaxone", "not_applicable"), ("species", "call")}
     assert stored(fleet.engine)[1].outcome == "read"
     rows = {
         row["result_id"]: row

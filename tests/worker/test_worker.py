@@ -1,10 +1,12 @@
 import threading
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import update
 
 from maldiwatch.broker.envelope import pack, too_large
 from maldiwatch.broker.messages import Kind, Message
+from maldiwatch.broker.rescoring import Reply, Request
 from maldiwatch.broker.results import decode_results
 from maldiwatch.senders import Sender
 from maldiwatch.store.database import make_engine, open_database
@@ -80,6 +82,19 @@ def test_each_site_has_its_own_culture_conditions(engine, resistance_model, shot
     grown = {"north": {"culture_age": "24 h"}, "south": {"culture_age": "48 h"}}
     results = answer(catalogue_of(engine), *messages, conditions=grown)
     assert [result.predictions[0].status for result in results] == ["call", "not_applicable"]
+
+
+@on_sqlite
+def test_rescoring_uses_only_the_models_asked_for(engine, species_model, resistance_model, shots):
+    asked, _ = (add(engine, file) for file in (species_model, resistance_model))
+    named = {"acquisition": "a1", "scans": [0], "reference": None, "conditions": None}
+    request = Request(**named, models=[asked], envelope=pack(shots[0]))
+    bodies = [r.encode() for r in (request, replace(request, reference="gone"))]
+    worker = Worker(catalogue_of(engine), WorkerSettings())
+    answers = worker.answer([Message(Kind.RESCORE, NORTH, body) for body in bodies])
+    scored, failed = (Reply.decode(message.body) for message in answers)
+    assert [(r.id, p.model_hash) for r in scored.results for p in r.predictions] == [("a1", asked)]
+    assert (failed.results, failed.failure[0]) == ([], "unknown_reference")
 
 
 @on_sqlite

@@ -15,6 +15,7 @@ from maldiwatch.models.scoring import score
 from maldiwatch.senders import Sender
 from maldiwatch.store.models import registry
 from maldiwatch.store.reporting.performance import performance
+from maldiwatch.store.spectra.records import originals
 from maldiwatch.vocabulary import organism
 from maldiwatch.vocabulary.groups import look_alike_group
 from maldiwatch_hub.actions import promotions
@@ -243,6 +244,19 @@ class TestAModelThatHasMissedASpot:
         lab.act(promotions.promote, "ceftriaxone", "north")
         assert "Nothing new is sent until" in lab.act(release, 1)
         assert self.complete(lab) == [{"SPECIES": COLI_GROUP, "CRO": "UNLIKELY"}]
+
+    @sqlite_only
+    def test_only_that_model_is_loaded_and_only_once(self, lab, shot, monkeypatch):
+        lab.act(promotions.promote, "ceftriaxone", "north")
+        assert lab.told() == []
+        with lab.engine.begin() as connection:
+            connection.execute(update(originals).values(envelope=b"damaged"))
+        loaded, load = [], Model.from_bytes
+        monkeypatch.setattr(Model, "from_bytes", lambda b: loaded.append(load(b)) or loaded[-1])
+        completion = Completion(lab.engine, lambda _: None)
+        for _ in range(3):
+            completion.complete(threading.Event())
+        assert [model.card.name for model in loaded] == ["ceftriaxone"]
 
     @sqlite_only
     def test_a_damaged_model_holds_it_until_it_is_rolled_back(self, lab, shot):
