@@ -1,7 +1,7 @@
 """How soon an outbreak is signalled, how often something else is, and what detection costs a hub.
 
 The replays are of Christner's isolates, through the hub's own `Surveillance`. Settings were chosen
-on lower seeds than these. The hub's isolates are simulated.
+on other seeds than these. The hub's isolates are simulated.
 """
 
 import argparse

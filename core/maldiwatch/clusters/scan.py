@@ -29,7 +29,7 @@ WINDOW = timedelta(weeks=17)
 FRESH = timedelta(weeks=4)
 """A branch with no new patient for this long is history, and raises no signal."""
 IN_TREE = 1000
-LIMIT = 1.3e-4
+LIMIT = 7e-5
 """Of the score. It sets the rate of false signals: see benchmarks/clusters.py."""
 
 
