@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint benchmarks zipapp test-windows
+.PHONY: demo test check lint benchmarks zipapp test-windows
 
 demo: $(VENV)/.run
 	$(BIN)/maldiwatch demo
@@ -11,6 +11,9 @@ demo: $(VENV)/.run
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q core agent worker hub trainer cli
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+check: lint
+	$(BIN)/pytest --quick --quiet --numprocesses 2 --dist loadfile tests
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -30,7 +30,7 @@ from support.servers.postgresql import Postgresql
 from support.servers.processes import COMMAND, free_port, maldiwatch, wait_for
 from support.servers.rabbitmq import RabbitMQ
 
-WARM_UP, TIMED, IDLE_SECONDS = 384, 1920, 30
+WARM_UP, TIMED, START_SECONDS, IDLE_SECONDS = 384, 1920, 5, 20
 TABLE_SIZES = "SELECT relname, pg_total_relation_size(relid) FROM pg_stat_user_tables"
 _seeds = itertools.count(1)
 
@@ -65,7 +65,7 @@ def carry(engine, watched, processes, spectra):
 
     before = list(map(cpu_seconds, processes))
     day.rename(watched / day.name)
-    wait_for(is_done, 900)
+    wait_for(is_done, 30 + spectra / 20)
     return (1000 * np.subtract(list(map(cpu_seconds, processes)), before) / spectra).tolist()
 
 
@@ -111,13 +111,14 @@ def network(stack, models=50):
 def watch(stack, models=25):
     lis, files = stack.enter_context(Lis()), hospital.panel()[: models + 1]
     home, watched = scratch(), scratch()
-    (config := home / "settings.toml").write_text(site_settings(lis))
+    (config := home / "settings.toml").write_text(site_settings(lis, "local"))
     where = "--home", home, "--config", config
     maldiwatch("models", "add", *files, *where)
-    maldiwatch("models", "promote", *files, "--site", "north", "--reason", "a benchmark", *where)
-    command = [*COMMAND, "watch", watched, "--site", "north", "--port", str(free_port()), *where]
+    maldiwatch("models", "promote", *files, "--site", "local", "--reason", "a benchmark", *where)
+    command = [*COMMAND, "watch", watched, "--port", str(free_port()), *where]
     process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
     stack.callback(process.terminate)
+    time.sleep(START_SECONDS)  # What is there before the first start is backfill.
     engine = open_database(sqlite_url(home / "maldiwatch.db"))
     carry(engine, watched, [process], WARM_UP)
     (cost,) = carry(engine, watched, [process], TIMED)
@@ -146,7 +147,7 @@ def idle(stack):
         fleet.settings = "".join(site_settings(lis, f"site{n}") for n in range(sites))
         fleet.add("hub")
         fleet.wait()
-        time.sleep(5)
+        time.sleep(START_SECONDS)
         processes = fleet.services["hub"], database
         before = list(map(cpu_seconds, processes))
         time.sleep(IDLE_SECONDS)

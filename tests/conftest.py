@@ -21,6 +21,31 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+HEAVY_FIXTURES = {"postgresql", "rabbitmq", "browser", "start", "zipapp", "small_disk"}
+SLOW = ("system", "deploy", "cli", "agent", "trainer", "core/broker", "hub/web", "hub/monitoring")
+SLOW += ("hub/labels/test_fuzzing.py", "core/spectra/readers/test_fuzzing.py")
+SLOW += ("hub/reporting/test_histories.py", "core/models/test_markers.py", "hub/validation")
+
+
+def pytest_addoption(parser):
+    about = "leave out the slow tests, and those that need a server, a browser or an install"
+    parser.addoption("--quick", action="store_true", help=about)
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("quick") and any(collection_path.match(f"tests/{s}") for s in SLOW):
+        return True
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_heavy(item):
+        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        return HEAVY_FIXTURES & {*item.fixturenames, *(v for v in values if isinstance(v, str))}
+
+    if config.getoption("quick"):
+        items[:] = [item for item in items if not is_heavy(item)]
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():

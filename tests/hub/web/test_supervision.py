@@ -227,6 +227,7 @@ class TestPromotingSeveral:
         expect(tab.locator("main")).not_to_contain_text(NO_SPECIES)
         self.submit(tab)
         expect(tab.locator(".cell.serving")).to_have_count(3)
+        expect(tab.locator("#done")).to_contain_text("serves at north")
         assert tab.inner_text("#done").count("serves at north") == 3
         assert NO_SPECIES not in tab.inner_text("#done")
 
