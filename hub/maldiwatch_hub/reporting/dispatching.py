@@ -4,7 +4,6 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import timedelta
 from itertools import takewhile
 
 from sqlalchemy import Engine
@@ -17,7 +16,6 @@ from maldiwatch.broker.queues import depths
 from maldiwatch.broker.rescoring import Reply
 from maldiwatch.broker.topology import RECORD, SCORE
 from maldiwatch.errors import Outage, Refusal
-from maldiwatch.store.columns import now
 from maldiwatch.store.spectra import tickets
 from maldiwatch_hub.reporting.rescoring import Job
 
@@ -28,7 +26,6 @@ POLL_SECONDS, LOOK_SECONDS = 0.1, 3.0
 ABSENT_SECONDS = 30.0
 """Long enough for a service or the broker to restart."""
 SILENT_SECONDS = 120.0
-ABANDONED = timedelta(days=7)
 
 _TO_WORKERS, _TO_HUB = SCORE.queue(Kind.BACKFILL), RECORD.queue(Kind.BACKFILL_RESULTS)
 _QUEUES = [queue for lane in (SCORE, RECORD) for queue in lane.queues if queue != lane.failed_queue]
@@ -90,7 +87,7 @@ class _Window:
         self._replies: dict[str, bytes] = {}
         self._send_at = 0.0
         with engine.begin() as connection:
-            tickets.forget(connection, now() - ABANDONED)
+            tickets.forget_abandoned(connection)
 
     def fill(self, workers: int) -> None:
         new, room = [], AHEAD_BYTES - sum(self.sizes.values())

@@ -126,4 +126,4 @@ def _delete_orphans(engine: Engine, before: datetime) -> None:
         clusters.forget(connection)
         search_indexes.forget(connection, before)
         clones.forget(connection, before)
-        tickets.forget(connection, before)
+        tickets.forget_abandoned(connection)

@@ -1,12 +1,16 @@
 """Where the hub leaves a reply that it has recorded, for the `results rescore` that waits."""
 
 from collections.abc import Collection, Mapping
-from datetime import datetime
+from datetime import timedelta
 
 from sqlalchemy import Column, Connection, LargeBinary, Table, bindparam, delete, select, update
 
 from maldiwatch.store.columns import Timestamp, Words, now
 from maldiwatch.store.database import insert_new, metadata
+
+ABANDONED = timedelta(days=7)
+UNCOLLECTED = timedelta(minutes=10)
+"""A reply names its file, and so its sample. A command that is running takes it at once."""
 
 tickets = Table(
     "rescoring_tickets",
@@ -36,6 +40,8 @@ def close_tickets(connection: Connection, keys: Collection[str]) -> None:
     connection.execute(delete(tickets).where(tickets.c.ticket.in_(keys)))
 
 
-def forget(connection: Connection, before: datetime) -> None:
-    """Those of a command that was killed."""
-    connection.execute(delete(tickets).where(tickets.c.opened_at < before))
+def forget_abandoned(connection: Connection) -> None:
+    """Those of a command that was killed, whatever the age of their results."""
+    uncollected = tickets.c.reply.is_not(None) & (tickets.c.opened_at < now() - UNCOLLECTED)
+    unanswered = tickets.c.opened_at < now() - ABANDONED
+    connection.execute(delete(tickets).where(uncollected | unanswered))
