@@ -5,6 +5,7 @@ import signal
 import subprocess
 from dataclasses import replace
 
+import pika
 import pytest
 from sqlalchemy import delete, func, select, update
 
@@ -156,3 +157,11 @@ def test_it_says_what_stands_in_the_way(fleet, shots, species_model, monkeypatch
     monkeypatch.setattr(dispatching, "SILENT_SECONDS", 0.5)
     assert "no answer came for 4 of the originals" in refusal()
     assert not any(result.predictions for result in fleet.results())
+
+
+def test_a_request_names_no_account_that_could_pass_for_an_instrument(broker):
+    with Publisher(broker.admin) as publish:
+        publish([Message(Kind.RESCORE, BENCH, b"request")])
+    with pika.BlockingConnection(pika.URLParameters(broker.admin.url)) as connection:
+        _, properties, body = connection.channel().basic_get("score.backfill")
+    assert (properties.user_id, body) == (None, b"request")

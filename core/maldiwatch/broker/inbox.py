@@ -131,8 +131,9 @@ class Inbox:
     ) -> Delivery | None:
         # The broker names the exchange, and no agent or worker can write to this one.
         if method.exchange == Kind.RESCORE:
-            kind = Kind.RESCORE
-        origin = verified(kind, properties.user_id, method.routing_key)
+            origin = verified(Kind.RESCORE, method.exchange, method.routing_key)
+        else:
+            origin = verified(kind, properties.user_id, method.routing_key)
         if origin is None:
             UNVERIFIED.inc()
             log.warning("%s: dropped a message with no verified sender", self._lane.name)

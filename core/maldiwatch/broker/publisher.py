@@ -11,7 +11,7 @@ from typing import Any, Self
 import pika
 
 from maldiwatch.broker.link import BrokerSettings, connect, explain, outages
-from maldiwatch.broker.messages import Message
+from maldiwatch.broker.messages import Kind, Message
 from maldiwatch.broker.topology import ATTEMPTS_HEADER
 from maldiwatch.errors import Outage, Refusal
 
@@ -134,7 +134,8 @@ class _Session:
     def _publish(self, outgoing: OutgoingMessage) -> None:
         message = outgoing.message
         properties = pika.BasicProperties(
-            user_id=self._account,
+            # An older worker would take an administrator "ada.smith" for an instrument.
+            user_id=None if outgoing.exchange == Kind.RESCORE else self._account,
             delivery_mode=pika.DeliveryMode.Persistent,
             headers={ATTEMPTS_HEADER: outgoing.attempts} if outgoing.attempts else None,
         )
