@@ -54,6 +54,14 @@ def store(engine, real, count):
         mark_stale(connection, true())
 
 
+def prepare(engine):
+    while Collecting(engine).collect_batch():
+        pass
+    with engine.begin() as connection:
+        connection.execute(update(collection).values(species="Klebsiella pneumoniae"))
+    Indexing(engine).index_sites(threading.Event())
+
+
 def cpu_seconds(work):
     """Of this process and of the commands that it runs."""
 
@@ -69,15 +77,10 @@ def measure(real, count):
     (home := scratch() / str(count)).mkdir()
     engine = open_database(sqlite_url(home / "maldiwatch.db"))
     store(engine, real, count)
-
-    def prepare():
-        while Collecting(engine).collect_batch():
-            pass
-        with engine.begin() as connection:
-            connection.execute(update(collection).values(species="Klebsiella pneumoniae"))
-        Indexing(engine).index_sites(threading.Event())
-
-    times = [cpu_seconds(prepare), cpu_seconds(lambda: maldiwatch("similar", "A1", "--home", home))]
+    times = [
+        cpu_seconds(lambda: prepare(engine)),
+        cpu_seconds(lambda: maldiwatch("similar", "A1", "--home", home)),
+    ]
     with serving(engine, {}) as server, client_of(server) as client:
         client.get("/isolates/1")
         first, *later = (

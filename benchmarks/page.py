@@ -100,10 +100,14 @@ def deliver(lab):
 
 
 def addresses(spot, model):
+    a_day = "since={0}&until={0}".format(spot.acquired_at.date() - timedelta(7))
     return {
         "bench": "/",
         "today": "/today",
         "plates": "/plates",
+        "plates, a day": f"/plates?{a_day}",
+        "plates, an instrument": "/plates?instrument=bench",
+        "plates, a name that none has": "/plates?name=zz",
         "a plate of 96": f"/plates/{spot.plate_id}",
         "search, one id": "/search?q=A00001",
         "search, all ids": "/search?q=1",
@@ -119,6 +123,9 @@ def addresses(spot, model):
         "a model": f"/models/{model}",
         "audit trail": "/audit",
         "audit trail, people": "/audit?people=true",
+        "audit trail, a sample": "/audit?sample=A00001",
+        "audit trail, a person": "/audit?person=ada",
+        "audit trail, a day": f"/audit?{a_day}",
     }
 
 
