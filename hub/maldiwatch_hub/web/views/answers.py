@@ -44,7 +44,7 @@ class Answer(Shown):
     """The answer as the page words it."""
     label: str | None = None
     rank: Rank | None = None
-    members: Sequence[str] = ()
+    members: tuple[str, ...] = ()
     """The species of a group."""
     positive: bool = False
     """Whether it calls resistance, or the clone."""
@@ -54,9 +54,9 @@ class Answer(Shown):
     reason_code: str | None = None
     band: str | None = None
     """The name of the band that it was given under."""
-    peaks: Sequence[float] = ()
+    peaks: tuple[float, ...] = ()
     """The m/z of the peaks whose presence or absence drove it, strongest first."""
-    absent: Sequence[float] = ()
+    absent: tuple[float, ...] = ()
     """Those of them that drove it by being weak or absent."""
 
 
@@ -86,6 +86,8 @@ class Panel:
         models = [_model(row, serving) for row in reversed(registry.list_models(visit.connection))]
         models.sort(key=lambda model: ("serving", "shadow", "retired").index(model.standing))
         self.models = {model.hash: model for model in models}
+        self._places = {key: place for place, key in enumerate(self.models)}
+        self._applying: dict[Identification, frozenset[str]] = {}
 
     def leading(self, hashes: Collection[str]) -> list[Model]:
         """Of these models, the first for each organism and target."""
@@ -100,16 +102,16 @@ class Panel:
         return hash(tuple((key, m.standing, self.bands.get(key)) for key, m in self.models.items()))
 
     @cached_property
-    def species_models(self) -> set[str]:
-        return {key for key, card in self.cards.items() if card.names_species}
+    def species_models(self) -> frozenset[str]:
+        return frozenset(key for key, card in self.cards.items() if card.names_species)
 
-    def could_apply(self, identified: Identification) -> set[str]:
+    def could_apply(self, identified: Identification) -> frozenset[str]:
         """All but the models for other organisms."""
-        return {
-            key
-            for key, card in self.cards.items()
-            if card.names_species or identified.objection(card) != OTHER_SPECIES
-        }
+        if identified not in self._applying:
+            self._applying[identified] = self.species_models.union(
+                key for key in self.cards if identified.objection(self.cards[key]) != OTHER_SPECIES
+            )
+        return self._applying[identified]
 
     def show(self, answers: Mapping[str, Combined], peaks: Mapping[str, Peaks]) -> list[Answer]:
         """By model hash, what each said."""
@@ -150,15 +152,13 @@ class Panel:
         kept: Bands,
     ) -> tuple[dict[str, Combined], Identification]:
         made = {prediction.model_hash: prediction for prediction in predicted}
-        bands = {
-            key: kept.get(key, self.bands[key]).on(self.cards[key], [serial])
-            for key in made.keys() & self.cards.keys()
-        }
         cards = {key: card for key, card in self.cards.items() if key in made}
+        bands = {key: kept.get(key, self.bands[key]).on(cards[key], [serial]) for key in cards}
         return answer_isolate(cards, [made], laboratory, self._serving, bands)
 
     def _in_order(self, hashes: Collection[str]) -> list[Model]:
-        return [model for key, model in self.models.items() if key in hashes]
+        known = filter(self.models.__contains__, hashes)
+        return [self.models[key] for key in sorted(known, key=self._places.__getitem__)]
 
 
 def in_lines(answers: Sequence[Answer]) -> list[Line]:

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Engine
 
 from maldiwatch.broker.results import Prediction
 from maldiwatch.store.labels.findings import known_of
-from maldiwatch.store.reporting.site_calls import Bands, kept_bands
+from maldiwatch.store.reporting.site_calls import kept_bands
 from maldiwatch.store.spectra.isolates import isolates
 from maldiwatch.store.spectra.predictions import count_rows, predictions_of
 from maldiwatch.store.spectra.records import Record
@@ -56,21 +56,35 @@ def _describe(
     laboratory: Mapping[int, Collection[str]],
 ) -> Iterator[Spot]:
     """`laboratory` has its names for each shot's isolate, by the shot's id."""
-    alike = defaultdict(list)
-    for record, predicted, kept in _read(connection, panel, records, panel.species_models):
-        alike[panel.identify(predicted, record.serial, laboratory[record.id], kept)].append(record)
-    for identified, some in alike.items():
-        wanted = panel.could_apply(identified)
-        for record, predicted, kept in _read(connection, panel, some, wanted):
-            yield describe(record, predicted, panel, laboratory[record.id], kept)
+    kept = kept_bands(connection, [record.isolate_id for record in records])
+    # Unpacking is the dearest step. The models that answered for its isolate mostly spare a second.
+    likely = {r.id: panel.species_models.union(kept[r.isolate_id]) for r in records}
+    read, wanted = _read(connection, likely), {}
+    for r in records:
+        naming = _leading(panel, read[r.id], panel.species_models)
+        identified = panel.identify(naming, r.serial, laboratory[r.id], kept[r.isolate_id])
+        wanted[r.id] = panel.could_apply(identified)
+    read |= _read(connection, {key: its for key, its in wanted.items() if not its <= likely[key]})
+    for r in records:
+        predicted = _leading(panel, read[r.id], wanted[r.id])
+        yield describe(r, predicted, panel, laboratory[r.id], kept[r.isolate_id])
 
 
 def _read(
-    connection: Connection, panel: Panel, records: Sequence[Record], models: Collection[str]
-) -> Iterator[tuple[Record, list[Prediction], Bands]]:
-    """Each shot, with the predictions of those of these models that lead, and its kept bands."""
-    predicted = predictions_of(connection, [record.id for record in records], models)
-    kept = kept_bands(connection, [record.isolate_id for record in records], models)
-    for record in records:
-        given = {prediction.model_hash: prediction for prediction in predicted[record.id]}
-        yield record, [given[model.hash] for model in panel.leading(given)], kept[record.isolate_id]
+    connection: Connection, models: Mapping[int, frozenset[str]]
+) -> dict[int, list[Prediction]]:
+    """By shot, the predictions of the models that are given for it."""
+    alike, read = defaultdict(list), {}
+    for key, its in models.items():
+        alike[its].append(key)
+    for its, keys in alike.items():
+        predicted = predictions_of(connection, keys, its)
+        read |= {key: predicted[key] for key in keys}
+    return read
+
+
+def _leading(
+    panel: Panel, predicted: Sequence[Prediction], models: Collection[str]
+) -> list[Prediction]:
+    given = {each.model_hash: each for each in predicted if each.model_hash in models}
+    return [given[model.hash] for model in panel.leading(given)]
