@@ -28,6 +28,7 @@ from maldiwatch_trainer.datasets.reading.feature_columns import find_features
 
 MIN_COLUMNS = 20
 """A peak list with all that its software says of each peak has fewer."""
+PART_ROWS = 500
 _CELL = re.compile(rb"[^\s,;|]+")
 _INCOMPARABLE = "it cannot be compared with the index: they need the same columns, or m/z"
 
@@ -111,7 +112,8 @@ def _rows(table: Table, features: list[int], path: str, index: Entry | None) -> 
     elif index:
         binned, comparable = False, not (_is_numbered(headings) or _is_numbered(index.headings))
     mz, named = column_mz(headings), table.find(*ID_COLUMNS)
-    for number, (row, cells) in enumerate(zip(table.rows, _numbers(table, features), strict=True)):
+    numbers = chain.from_iterable(_numbers(part, features) for part in _parts(table))
+    for number, (row, cells) in enumerate(zip(table.rows, numbers, strict=True)):
         sample = None if named is None else row.cells[named] or None
         origin = Origin(path=path, scan=number, sample_id=sample)
         if isinstance(cells, Refusal):
@@ -145,6 +147,14 @@ def _match_columns(
     if len(index.peaks) == len(own) and _is_numbered(every) == _is_numbered(own):
         return shared + rest, every
     return shared, own
+
+
+def _parts(table: Table) -> list[Table]:
+    """To save memory. A table with commas stays whole, as all its rows say what they mean."""
+    if any("," in "".join(row.cells) for row in table.rows):
+        return [table]
+    starts = range(0, len(table.rows), PART_ROWS)
+    return [replace(table, rows=table.rows[at : at + PART_ROWS]) for at in starts]
 
 
 def _numbers(table: Table, features: Sequence[int]) -> list[np.ndarray | Refusal]:

@@ -1,6 +1,7 @@
 """`maldiwatch results`: search, export, trace and re-score what the hub has recorded."""
 
 import csv
+import gc
 import json
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -14,6 +15,7 @@ from sqlalchemy import ColumnElement, Connection, select
 from maldiwatch.errors import Refusal, UsageError
 from maldiwatch.labels import SPECIES
 from maldiwatch.models.card import Card
+from maldiwatch.runtime.service import GARBAGE_OBJECTS
 from maldiwatch.store import audit
 from maldiwatch.store.labels.findings import labels_by_isolate
 from maldiwatch.store.models import registry
@@ -180,6 +182,7 @@ def _where(sample: str | None, sites: Sites, **equal: str | None) -> list[Column
 def _rows(
     connection: Connection, where: list[ColumnElement[bool]], clocks: Clocks, after: int = 0
 ) -> Iterator[dict[str, Any]]:
+    gc.set_threshold(GARBAGE_OBJECTS)
     rows = read_results(connection, *where, after=after)
     while page := list(islice(rows, PAGE)):
         ids = {record.isolate_id for record, _ in page} - {None}
@@ -211,7 +214,7 @@ def _write(rows: Iterator[dict[str, Any]], out: Path, form: str, cards: Mapping[
                     "laboratory_species",
                 ]
             )
-            table.writerows(map(as_text, cells) for row in rows for cells in _cells(row, cards))
+            table.writerows(cells for row in rows for cells in _cells(row, cards))
         elif form == ".jsonl":
             file.writelines(f"{json.dumps(row)}\n" for row in rows)
         else:
@@ -223,16 +226,17 @@ def _write(rows: Iterator[dict[str, Any]], out: Path, form: str, cards: Mapping[
 def _cells(row: dict[str, Any], cards: Mapping[str, Card]) -> Iterator[list[object]]:
     of_isolate = {answer["model_hash"]: answer for answer in row["isolate_answers"]}
     reported = {said["model_hash"]: said for said in row["reported"]}
+    shared = [as_text(row[name]) for name in RESULT_CELLS]
     for answer in row["predictions"] or [{}]:
         key = answer.get("model_hash")
-        yield [
-            *(row[name] for name in RESULT_CELLS),
-            *(answer.get(name) for name in PREDICTION_CELLS),
+        own = (
+            *map(answer.get, PREDICTION_CELLS),
             json.dumps(answer["probabilities"]) if answer else None,
             answer.get("reason") or row["reason"],
             row["set_aside"],
-            *(of_isolate.get(key, {}).get(name) for name in ANSWER_CELLS),
-            *(reported.get(key, {}).get(name) for name in REPORTED_CELLS),
+            *map(of_isolate.get(key, {}).get, ANSWER_CELLS),
+            *map(reported.get(key, {}).get, REPORTED_CELLS),
             row["labels"].get(cards[key].purpose.target) if key in cards else None,
             row["labels"].get(SPECIES),
-        ]
+        )
+        yield [*shared, *map(as_text, own)]

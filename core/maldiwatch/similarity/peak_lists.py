@@ -55,9 +55,10 @@ class PeakList:
 
     def strengths(self) -> Floats:
         """What each peak counts for. Ranks are the same under any root, gain or export."""
-        rising = np.sort(self.height)
-        ties = rising.searchsorted(self.height), rising.searchsorted(self.height, "right")
-        ranks: Floats = len(self) - (ties[0] + ties[1] - 1) / 2
+        order, ranks = self.height.argsort(), np.empty(len(self))
+        rising = self.height[order]  # Searching for them in order is much the quicker.
+        ties = rising.searchsorted(rising), rising.searchsorted(rising, "right")
+        ranks[order] = len(self) - (ties[0] + ties[1] - 1) / 2
         fading: Floats = np.minimum((len(self) + 1 - ranks) / (FADING * len(self)), 1)
         return fading * HALF_RANK / (HALF_RANK + ranks)
 
