@@ -98,6 +98,19 @@ def test_columns_are_matched_by_name_and_a_bad_row_costs_no_other(table, tmp_pat
     assert (len(rows), rows[-1]["scan"], rows[-1]["similarity"]) == (23, 8, None)
 
 
+@pytest.mark.parametrize("decimal", ".,")
+def test_a_table_that_is_read_in_parts_ranks_as_a_whole_one(table, tmp_path, monkeypatch, decimal):
+    # Only the other rows show that the comma in this one's 1,125 is a decimal mark.
+    table.iloc[-1, :60] = np.resize([1.125, 2.375], 60)
+    files = tmp_path / "index.csv", tmp_path / "data.csv"
+    for part, file in zip((table[:1], table), files, strict=True):
+        part.to_csv(file, index=False, sep=";", decimal=decimal)
+    whole = similar(*files)
+    monkeypatch.setattr("maldiwatch_cli.peak_files.PART_ROWS", 23)
+    assert similar(*files) == whole
+    assert len(whole) == 24
+
+
 @pytest.mark.parametrize("heading", ["f{}", "{}.5"])
 @pytest.mark.parametrize("form", ["shuffled", "its peaks alone", "no header", "fewer digits"])
 def test_a_row_is_the_same_index_however_it_is_saved(table, tmp_path, heading, form):

@@ -13,10 +13,12 @@ from maldiwatch.senders import Sender
 from maldiwatch.store.columns import now
 from maldiwatch.store.reporting import outbox
 from maldiwatch.store.spectra import instruments
+from maldiwatch.store.spectra.predictions import predictions_of
 from maldiwatch_hub.actions.isolates import retract
 from maldiwatch_hub.drift.job import Drift
 from maldiwatch_hub.web.charts import lay_out
 from maldiwatch_hub.web.formats import abbreviations
+from maldiwatch_hub.web.views import shots
 from maldiwatch_hub.web.views.instruments import Point
 from support.installation.laboratory import COLI, KLEBSIELLA, sqlite_only
 
@@ -240,3 +242,31 @@ def test_search_tells_a_rejected_retraction_from_one_that_waits(lab, client):
     assert "To be withdrawn" in client.get("/search?q=A260001").text
     lab.deliver("AE", "No such order")
     assert "Not withdrawn" in client.get("/search?q=A260001").text
+
+
+def test_a_plate_is_unpacked_once_and_reads_the_same_before_it_is_reported(
+    lab, client, monkeypatch
+):
+    lab.add_usual_models()
+    lab.add("kp", "resistance", organism=KLEBSIELLA)
+    lab.shoot("A260001", spot="A1")
+    lab.shoot("A260002", spot="A2", species=0.01)
+
+    def answers():
+        spots = client.get("/api/plates/1").json()["spots"]
+        return {at: spot["answers"] for at, spot in spots.items()}
+
+    def counting(connection, ids, models):
+        unpacked.extend(ids)
+        return predictions_of(connection, ids, models)
+
+    before, unpacked = answers(), []
+    lab.report()
+    shots._described.cache_clear()
+    monkeypatch.setattr(shots, "predictions_of", counting)
+    assert answers() == before
+    assert [[a["model"]["name"] for a in its] for its in before.values()] == [
+        ["species", "cro"],
+        ["species", "kp"],
+    ]
+    assert sorted(unpacked) == [1, 2]

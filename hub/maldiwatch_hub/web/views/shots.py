@@ -74,7 +74,7 @@ def _read(
     connection: Connection, models: Mapping[int, frozenset[str]]
 ) -> dict[int, list[Prediction]]:
     """By shot, the predictions of the models that are given for it."""
-    alike, read = defaultdict(list), {}
+    alike, read = defaultdict(list), dict[int, list[Prediction]]()
     for key, its in models.items():
         alike[its].append(key)
     for its, keys in alike.items():
