@@ -126,6 +126,8 @@ def addresses(spot, model):
         "audit trail, a sample": "/audit?sample=A00001",
         "audit trail, a person": "/audit?person=ada",
         "audit trail, a day": f"/audit?{a_day}",
+        "audit trail, a person's years": "/audit?person=ada&since=2020-01-01",
+        "audit trail, a sample's years": "/audit?sample=A00001&since=2020-01-01",
     }
 
 

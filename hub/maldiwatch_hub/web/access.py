@@ -17,6 +17,7 @@ from sqlalchemy import (
     Row,
     Select,
     Table,
+    desc,
     select,
     true,
     tuple_,
@@ -137,13 +138,18 @@ class Visit:
         *conditions: ColumnElement[bool],
         by: str = "id",
         before: int | None = None,
+        few: bool = False,
     ) -> Newest:
-        """A page of rows."""
+        """A page of rows. With `few`, an index finds those that match, and they are then sorted."""
         order = [table.c[name] for name in dict.fromkeys((by, "id"))]
         if before:
             last = self.one(table, table.c.id == before)._mapping
             conditions += (tuple_(*order) < tuple(last[column] for column in order),)
-        rows = self.first(table, conditions, order, PAGE_LENGTH + 1, descending=True)
+        if few:
+            query = self.select(table).where(*conditions).order_by(*map(desc, order))
+            rows = self.rows(query.limit(PAGE_LENGTH + 1))
+        else:
+            rows = self.first(table, conditions, order, PAGE_LENGTH + 1, descending=True)
         older = rows[PAGE_LENGTH - 1].id if len(rows) > PAGE_LENGTH else None
         return Newest(rows[:PAGE_LENGTH], older)
 

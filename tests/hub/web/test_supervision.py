@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import event
 
+from maldiwatch.store import audit
 from maldiwatch.store.database import open_database, sqlite_url
 from maldiwatch.store.reporting.performance import performance, performance_of_all
 from maldiwatch_hub.actions import promotions
@@ -16,6 +17,7 @@ from maldiwatch_hub.actions.isolates import retract
 from maldiwatch_hub.actions.messages import pause
 from maldiwatch_hub.actions.sample_ids import assign
 from maldiwatch_hub.drift.job import Drift
+from maldiwatch_hub.web.access import PAGE_LENGTH
 from support.installation.laboratory import COLI, KLEBSIELLA, Laboratory, sqlite_only
 from support.installation.panel import ERRS, build_panel
 from support.installation.web import act, client_of, serving
@@ -365,6 +367,24 @@ def test_the_audit_trail_is_filtered_by_sample_person_and_day(lab, client):
     assert "retract" in found(since=day, until=day)
     assert "retract" not in found(since=day + one) | found(until=day - one)
     assert client.get("/api/audit?since=0001-01-01").status_code == 422
+
+
+def test_a_person_or_sample_with_dates_is_paged_and_stays_within_the_users_sites(lab, sign_on):
+    lab.configure("south")
+    for site in ("north", "south"):
+        lab.shoot("M100007", site=site)
+    for isolate in (1, 2):
+        lab.act(retract, isolate)
+    with lab.engine.begin() as connection:
+        for _ in range(PAGE_LENGTH):
+            audit.note(connection, "ada", "release", "isolate 1", site="north")
+    vera = sign_on("vera", north="viewer")
+    for query in ({"person": "ada"}, {"sample": "M100007"}):
+        first = read(vera, "audit", since="2020-01-01", **query)
+        second = read(vera, "audit", since="2020-01-01", before=first["older"], **query)
+        assert first == read(vera, "audit", **query)
+        assert second == read(vera, "audit", before=first["older"], **query)
+        assert [e["site"] for e in second["entries"] if e["action"] == "retract"] == ["north"]
 
 
 @sqlite_only

@@ -70,14 +70,15 @@ def trail(
     conditions = visit.clocks.on_days(audit.c.at, audit.c.site, since, until)
     if person := person.strip():
         conditions.append(func.lower(audit.c.actor) == func.lower(literal(person, Words)))
-    if people or person.lower() not in ("", SYSTEM):
+    if by_people := people or person.lower() not in ("", SYSTEM):
         # A partial index serves this only if the planner can see the name.
         conditions.append(audit.c.actor != literal(SYSTEM, literal_execute=True))
     if fold(sample):
         conditions.append(about(_subjects_of(visit, sample)))
-    rows, older = visit.newest(
-        audit, *conditions, by="at" if since or until else "id", before=before
-    )
+    by = "at" if since or until else "id"
+    # The index by time would be searched through years of the hub's own entries.
+    few = by == "at" and (by_people or bool(fold(sample)))
+    rows, older = visit.newest(audit, *conditions, by=by, before=before, few=few)
     return Trail(people=people, entries=_entries(visit, rows), older=older)
 
 
