@@ -32,11 +32,8 @@ class Clustering:
         self._credit, self._credited_at = RESERVE_SECONDS, time.process_time()
 
     def run(self, stop: threading.Event) -> None:
-        def work() -> None:
-            if not stop.wait(AGAIN_SECONDS):
-                self.look(stop)
-
-        poll(work, stop, "cluster detection")
+        # The share that `poll` can keep to is of a core, not of what the hub is using.
+        poll(lambda: self.look(stop), stop, "cluster detection", idle=AGAIN_SECONDS)
 
     def look(self, stop: threading.Event | None = None) -> None:
         """The site that has waited longest comes first. Without `stop`, none has to wait."""

@@ -37,6 +37,7 @@ class Indexing:
 
     def run(self, stop: threading.Event) -> None:
         def work() -> None:
+            # Unlike `idle`, this rest also follows a failure, which may have taken many seconds.
             if not stop.wait(AGAIN_SECONDS):
                 self.index_sites(stop)
 
