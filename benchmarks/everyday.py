@@ -42,6 +42,7 @@ from maldiwatch_hub.intake.recording import Intake
 from maldiwatch_trainer.export.model_file import to_bytes
 from maldiwatch_trainer.training import train
 from support.installation.laboratory import COLI
+from support.installation.panel import ERRS
 from support.installation.web import client_of, serving
 from support.samples import models
 
@@ -140,7 +141,9 @@ def panel(scale):
     validation.build(engine, days)
     with engine.connect() as connection:
         latest = {(m.organism, m.target): m.hash for m in registry.list_models(connection)}
-    chosen, at = [*latest.values()][2:][: 9 * scale], ("--site", "north", "--home", home)
+    # One model errs on purpose, and no reason could promote it.
+    chosen = [key for purpose, key in latest.items() if purpose != ERRS][: 9 * scale]
+    at = "--site", "north", "--home", home
     isolates = f"{days * validation.A_DAY:,} isolates"
     size = f"{len(chosen)} models, {isolates}"
     yield "`models compare`", size, command("models", "compare", *chosen, *at)
@@ -151,9 +154,11 @@ def panel(scale):
     yield "`models promote`", size, command("models", "promote", *chosen, "--reason", "trial", *at)
     dates = "--from", now().date() - timedelta(days), "--to", now().date()
     yield "`packet`, 100 models", isolates, command("packet", *dates, "--out", home / "p.html", *at)
-    for name in ("results.csv", "results.jsonl"):
-        cost = command("results", "export", "--out", home / name, *at)
-        yield f"`results export`, {Path(name).suffix}, 100 models", isolates, cost
+    month = "--month", f"{now() - timedelta(days // 2):%Y-%m}"
+    cost = command("summary", *month, "--out", home / "s.html", *at)
+    yield "`summary`, of the month that has most of them", isolates, cost
+    cost = command("results", "export", "--out", home / "results.csv", *at)
+    yield "`results export`, 100 models", isolates, cost
 
 
 def with_cluster(count):
