@@ -43,6 +43,13 @@ def test_a_published_split_of_compressed_tables(data, tmp_path):
         assert min(found["auc"] - 0.7, found["accuracy"] - 0.65, found["mcc"] - 0.3) > 0
 
 
+def test_another_learner_does_not_get_the_presets_settings(tmp_path):
+    table, out = write_rows(tmp_path / "t.csv", isolate_rows(20)), tmp_path / "m.onnx"
+    changes = "--set", "learner.cost=2", "--set", "learner.name=svm"
+    maldiwatch("train", table, "--target", "oxacillin", "--out", out, *changes)
+    assert Model.load(out).manifest.recipe.learner.model_dump() == {"name": "svm", "cost": 2}
+
+
 def test_two_runs_write_the_same_model_and_tell_of_a_corrupt_file(tmp_path):
     labels = write_labelled(tmp_path / "run", 12, spots=1)
     corrupt = next((tmp_path / "run").rglob("fid"))

@@ -65,6 +65,7 @@ def main(
     from maldiwatch.models.recipe import load_recipe
     from maldiwatch_trainer.datasets.dataset import EVERY_TARGET, Request
     from maldiwatch_trainer.datasets.reading.loading import load_dataset
+    from maldiwatch_trainer.fitting.interfaces import with_changes
     from maldiwatch_trainer.training import check_parts, train
 
     if test_labels and not test:
@@ -74,7 +75,7 @@ def main(
         raise UsageError("say what to predict with --target, or train everything with --panel")
     rule = {"calls.intermediate": intermediate} if intermediate else {}
     settings = training_options.recipe_changes(changes) | rule
-    recipe = load_recipe(preset).changed(settings)
+    recipe = with_changes(load_recipe(preset), settings)
     check_parts(recipe)
     request = Request(
         EVERY_TARGET, labels, group or (), pairs(where, "--where"), ignore or (), kind, positive

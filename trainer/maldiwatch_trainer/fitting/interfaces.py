@@ -108,3 +108,10 @@ class Augmenter(RecipePart):
     @abstractmethod
     def augment(self, recipe: Recipe, fold: Fold) -> Examples | None:
         """More training rows, with all the columns of `fold.examples(recipe.features)`."""
+
+
+def with_changes(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
+    """The recipe with a person's changes. Another learner starts from its own defaults."""
+    if changes.get("learner.name", recipe.learner.name) != recipe.learner.name:
+        changes = {"learner": {}, **changes}
+    return recipe.changed(changes)

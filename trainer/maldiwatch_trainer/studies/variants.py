@@ -12,6 +12,7 @@ from maldiwatch_trainer.datasets.dataset import Dataset
 from maldiwatch_trainer.evaluation.predictions import MOST_VALUES
 from maldiwatch_trainer.evaluation.training_run import TrainingRun
 from maldiwatch_trainer.fitting.cross_validation import CrossValidation, cross_validate
+from maldiwatch_trainer.fitting.interfaces import with_changes
 from maldiwatch_trainer.metrics import summary
 from maldiwatch_trainer.report.findings import Findings, Table
 from maldiwatch_trainer.studies.reruns import in_folds, with_learner
@@ -96,8 +97,5 @@ class Variants(Study):
 
 
 def _changed(recipe: Recipe, tables: Mapping[str, Mapping[str, Any]]) -> Recipe:
-    """Another learner starts from its own defaults."""
     changes = {f"{table}.{key}": v for table, keys in tables.items() for key, v in keys.items()}
-    if changes.get("learner.name", recipe.learner.name) != recipe.learner.name:
-        changes = {"learner": {}, **changes}
-    return recipe.changed(changes)
+    return with_changes(recipe, changes)
