@@ -237,6 +237,15 @@ def test_an_id_that_has_a_report_is_assigned_only_with_a_yes(run, lab):
     assert lab.held() == [("spot", 2, "no_sample_id")]
 
 
+def test_a_trace_shows_what_the_lis_holds_in_the_reports_words(run, lab):
+    lab.add_usual_models()
+    lab.shoot("A260001", cro=0.05)
+    lab.report()
+    told = run("results", "trace", "A260001").stdout.split("In the LIS")[1].split("\n\n")[0]
+    assert "Resistance unlikely" in told
+    assert "R" not in told.split()
+
+
 def test_an_export_gives_the_answer_that_was_reported(run, lab, tmp_path):
     lab.add_usual_models()
     lab.record(lab.result("BTS", flat=True), lab.result("A260001"))

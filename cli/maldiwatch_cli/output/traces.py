@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from maldiwatch.isolates.statements import Statement
 from maldiwatch_cli.output.printing import print_rows, printable
 from maldiwatch_hub.clocks import Clocks
 
@@ -29,7 +30,9 @@ def print_trace(trace: Mapping[str, Any]) -> None:
     state = ": ".join(filter(None, (trace["state"], trace["reason"])))
     print(printable(f"Isolate {trace['isolate_id']}, {name} at {trace['site']}, is {state}."))
     print(f"To act on this state alone, add --seen {trace['seen']}")
-    _section("In the LIS", trace["in_lis"], ("target", "value", "label", "model"))
+    # A statement's `label` is the class that it is about, so "R" even where resistance is unlikely.
+    told = [said | {"answer": Statement(**said).words} for said in trace["in_lis"]]
+    _section("In the LIS", told, ("target", "answer", "model"))
     answers = [a | {"model": trace["models"][a["model_hash"]]} for a in trace["answers"]]
     _section("Its answers", answers, ("model", "status", "label", "spots", "band", "reason"))
     columns: tuple[str, ...] = (
