@@ -32,3 +32,12 @@ def test_what_cannot_be_a_reference(references, data):
     assert "at least 3" in references("build", one, status=1).stderr
     assert "one instrument's" in references("build", one, other, status=2).stderr
     assert "has no reference" in references("show", status=2).stderr
+
+
+def test_an_instrument_is_named_only_where_there_are_several(references, unpacked):
+    folder = unpacked("maldiquant-species") / "species1"
+    north = references("build", folder, "--site", "north", "--instrument", "a", "--json").rows
+    assert references("show", "--json").rows == north
+    references("build", folder, "--site", "south", "--instrument", "a")
+    assert "north.a, south.a" in references("build", status=2).stderr
+    assert references("show", "--site", "north", "--json").rows == north

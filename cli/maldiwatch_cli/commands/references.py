@@ -15,6 +15,7 @@ from maldiwatch.spectra.quality.references import Reference
 from maldiwatch.spectra.quality.surveys import FIGURES, Survey, summarise, survey
 from maldiwatch.spectra.readers import read_file
 from maldiwatch.store.spectra import references as stored
+from maldiwatch.store.spectra.instruments import list_instruments
 from maldiwatch.store.spectra.records import results
 from maldiwatch.store.spectra.references import LAST
 from maldiwatch_cli.installation import check_site, load_settings, open_store, whoami
@@ -26,8 +27,10 @@ app = new_app("Build and show instrument references, against which drift is meas
 
 STRONGEST = 5
 
-Site = Annotated[str, typer.Option(help="The instrument's site.")]
-Instrument = Annotated[str, typer.Option(help="The instrument's name at that site.")]
+Site = Annotated[str | None, typer.Option(help="The instrument's site, if there are several.")]
+Instrument = Annotated[
+    str | None, typer.Option(help="Its name at that site, if there are several.")
+]
 Plot = Annotated[
     Path | None,
     typer.Option(dir_okay=False, help="Draw peaks before and after alignment: .png, .svg or .pdf."),
@@ -40,8 +43,8 @@ def build(
         list[Path] | None,
         typer.Argument(metavar="[PATH]...", help="Spectra to use in place of the stored ones."),
     ] = None,
-    site: Site = LOCAL.site,
-    instrument: Instrument = LOCAL.instrument,
+    site: Site = None,
+    instrument: Instrument = None,
     last: Annotated[int, typer.Option(min=1, help="How many stored spectra to use.")] = LAST,
     since: Annotated[
         datetime | None,
@@ -62,12 +65,12 @@ def build(
 ) -> None:
     """Build or refresh an instrument's reference. Workers use it at once; no call changes."""
     check_site(site, config, home, may_be_new=True)
-    sender = Sender(site, instrument)
     if paths and (since or last != LAST):
         raise UsageError("--last and --since choose among stored spectra: leave out the paths")
-    since = since and since.replace(tzinfo=load_settings(config, home).clocks.zone(site))
     engine = open_store(config, home)
     with engine.connect() as connection:
+        sender = _meant(connection, site, instrument)
+        since = since and since.replace(tzinfo=load_settings(config, home).clocks.zone(sender.site))
         previous = None if afresh else stored.current_reference(connection, sender)
         surveys, refused = (
             _survey_files(paths) if paths else (_survey_store(connection, sender, last, since), 0)
@@ -108,8 +111,8 @@ def show(
     id: Annotated[
         str | None, typer.Argument(help="A version's id, in place of the instrument's current one.")
     ] = None,
-    site: Site = LOCAL.site,
-    instrument: Instrument = LOCAL.instrument,
+    site: Site = None,
+    instrument: Instrument = None,
     plot: Plot = None,
     spectra: Annotated[
         list[Path] | None,
@@ -124,7 +127,7 @@ def show(
         raise UsageError("--spectra goes with --plot")
     refused = 0
     with open_store(config, home).connect() as connection:
-        sender, reference = _find(connection, id, Sender(site, instrument))
+        sender, reference = _find(connection, id or _meant(connection, site, instrument))
         if plot and spectra:
             surveys, refused = _survey_files(spectra)
             _plot(surveys, reference, plot)
@@ -135,12 +138,34 @@ def show(
         raise typer.Exit(1)
 
 
-def _find(connection: Connection, id: str | None, sender: Sender) -> tuple[Sender, Reference]:
+def _meant(connection: Connection, site: str | None, instrument: str | None) -> Sender:
+    """What is left out is as for `watch` or, where that is unknown, the only one that fits."""
+    usual = Sender(site or LOCAL.site, instrument or LOCAL.instrument)
+    known = {Sender(each.site, each.instrument) for each in list_instruments(connection)}
+    fitting = {
+        each
+        for each in known.union(stored.current_reference_ids(connection))
+        if site in (None, each.site) and instrument in (None, each.instrument)
+    }
+    if usual in fitting or not fitting:
+        return usual
+    if len(fitting) > 1:
+        names = ", ".join(sorted(each.account for each in fitting))
+        raise UsageError(f"say which instrument, with --site and --instrument: {names}")
+    return fitting.pop()
+
+
+def _find(connection: Connection, wanted: str | Sender) -> tuple[Sender, Reference]:
+    """A version by its id, or an instrument's current one."""
     for row in reversed(stored.list_references(connection)):
         owner = Sender(row.site, row.instrument)
-        if (row.id == id) if id else (owner == sender):
+        if wanted in (row.id, owner):
             return owner, stored.load_reference(connection, row.id)
-    missing = f"there is no reference {id!r}" if id else f"{sender.account} has no reference"
+    missing = (
+        f"{wanted.account} has no reference"
+        if isinstance(wanted, Sender)
+        else f"there is no reference {wanted!r}"
+    )
     raise UsageError(f"{missing}: see `maldiwatch references list`")
 
 
