@@ -1,6 +1,7 @@
 """The manual agrees with the product."""
 
 import re
+import shutil
 import tomllib
 import typing
 
@@ -71,3 +72,17 @@ def test_the_examples_of_settings_load(tmp_path):
 def test_a_relative_path_starts_from_the_settings_file(tmp_path):
     (tmp_path / "maldiwatch.toml").write_text("[sites.local]\nlis.folder = 'out'")
     assert load_settings(None, tmp_path).sites["local"].lis.folder == tmp_path / "out"
+
+
+def test_the_python_examples_run(unpacked, species_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for spot in unpacked("maldiquant-species").glob("species[12]/*"):
+        shutil.copytree(spot / "1", tmp_path / "spectra" / spot.parent.name / spot.name / "1")
+    shutil.copy(species_model, "species.onnx")
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", text(ROOT / "docs/python.md"), re.DOTALL):
+        exec(example, names)
+    assert names["warp"].matched
+    assert names["figures"]["test"]["accuracy"] > 0.9
+    assert names["prediction"].status == "not_applicable"
+    assert len(names["ranking"].similarity) == len(names["spectra"]) == 16
