@@ -73,7 +73,7 @@ def restore(
     recount_all(engine, load_settings(config, home).sites)
     say(f"Restored {file}.")
     for site in paused:
-        say(f"The outbox of {site} is paused until `maldiwatch reports resume {site}`.")
+        say(f"The outbox of {site} is paused until `maldiwatch reports resume {site} --reason R`.")
 
 
 @app.command()

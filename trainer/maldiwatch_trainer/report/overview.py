@@ -36,7 +36,7 @@ def overview(lines: Sequence[Line], warnings: Sequence[str]) -> str:
 def counts(line: Line) -> str:
     found = line["counts"]
     if len(found) > 3 or line["target"] == SPECIES:
-        return f"{sum(found.values()):,} of {len(found)} kinds"
+        return f"{sum(found.values()):,} in {len(found)} classes"
     return ", ".join(f"{count:,} {name}" for name, count in found.items())
 
 

@@ -15,7 +15,7 @@ class Cnn(NetworkDesign, Learner):
     @model_validator(mode="after")
     def _has_torch(self) -> Self:
         if find_spec("torch") is None:
-            raise UsageError("the cnn learner needs torch: pip install 'maldiwatch[cnn]'")
+            raise UsageError("the cnn learner needs torch: in a clone, pip install '.[cnn]'")
         return self
 
     def fit(self, examples: Examples, seed: int) -> Fitted:
