@@ -27,10 +27,10 @@ from benchmarks.harness import DATA, hardware, print_table, scratch, unpacked
 from benchmarks.page import hub_cpu
 from maldiwatch.broker.envelope import pack
 from maldiwatch.broker.messages import Kind, Message
-from maldiwatch.broker.results import encode_results
 from maldiwatch.files.folders import find
 from maldiwatch.models.model import Model
 from maldiwatch.models.scoring import score
+from maldiwatch.results.messages import encode_results
 from maldiwatch.senders import Sender
 from maldiwatch.similarity.peak_lists import PeakList
 from maldiwatch.spectra import process, read_all

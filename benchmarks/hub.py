@@ -9,14 +9,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import zip_longest
 
+from msgspec import structs
 from sqlalchemy import func, select
 
 from benchmarks.harness import hardware, print_table, scratch, unpacked
 from maldiwatch.broker.envelope import pack, unpack
 from maldiwatch.broker.messages import Kind, Message
-from maldiwatch.broker.results import encode_results
 from maldiwatch.files.folders import collect, find
 from maldiwatch.models.scoring import score
+from maldiwatch.results.messages import encode_results
 from maldiwatch.senders import Sender
 from maldiwatch.store.admin.backups import back_up
 from maldiwatch.store.database import is_sqlite, open_database, sqlite_url
@@ -44,7 +45,7 @@ def realistic(result, envelope):
     (real,) = score(unpack(envelope), [], BENCH)
     chance, peaks = 0.9512345678901234, (4365.3, 5381.9, 6255.1, 7274.6, 9742.2)
     predictions = [
-        replace(
+        structs.replace(
             p,
             peaks=peaks,
             shift_ppm=-123.4,

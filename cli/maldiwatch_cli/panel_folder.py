@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from maldiwatch.errors import Refusal, UsageError
 from maldiwatch.models.recipe import Recipe, load_recipe
 from maldiwatch_cli.output.printing import print_rows, say
-from maldiwatch_cli.parallel import map_files, map_jobs
+from maldiwatch_cli.parallel import map_in_order, map_jobs
 from maldiwatch_cli.training_options import check_writable, say_what_was_read, with_bar, write_whole
 from maldiwatch_trainer.datasets.dataset import Request
 from maldiwatch_trainer.datasets.reading.archive import Archive
@@ -91,7 +91,7 @@ def run_panel(
         raise UsageError(f"a panel is trained on a folder of spectra, which {data} is not")
     check_writable(out / OVERVIEW)
     common = {k: v for k, v in settings.items() if k.startswith(("validation.", "processing."))}
-    archive = load_archive(data, request, recipe, map_files, with_bar)
+    archive = load_archive(data, request, recipe, map_in_order, with_bar)
     say_what_was_read(archive.labels.matching, archive.left_out)
     species_recipe = load_recipe("species").changed(common)
     entries = plan_panel(archive, request, recipe, species_recipe, targets, organism)

@@ -22,7 +22,7 @@ BATCH_SECONDS = 0.05
 _function: Callable[[Any], Any]
 
 
-def map_files(function: Callable[[Job], T], paths: Iterable[Job]) -> Iterator[T]:
+def map_in_order(function: Callable[[Job], T], paths: Iterable[Job]) -> Iterator[T]:
     """`map`, in forked processes once the job proves long enough.
 
     The first files are done here, so the processes inherit loaded models and compiled code.

@@ -22,7 +22,7 @@ from maldiwatch.spectra.quality.measures import MIN_PEAKS
 from maldiwatch.spectra.readers import read_file
 from maldiwatch.spectra.spectrum import Origin, Spectrum
 from maldiwatch.tables import Table
-from maldiwatch_cli.parallel import map_files
+from maldiwatch_cli.parallel import map_in_order
 from maldiwatch_trainer.datasets.columns import names_isolates, spans_isolates
 from maldiwatch_trainer.datasets.reading.feature_columns import find_features
 
@@ -49,7 +49,7 @@ class Entry:
 
 def read_entries(paths: Sequence[Path], index: Entry | None = None) -> list[Entry]:
     """With a usable index, each entry is on its axis, or has the reason why it cannot be."""
-    return list(chain.from_iterable(map_files(partial(_read, index=index), find(paths))))
+    return list(chain.from_iterable(map_in_order(partial(_read, index=index), find(paths))))
 
 
 def _is_numbered(headings: tuple[str, ...]) -> bool:

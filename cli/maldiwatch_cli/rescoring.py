@@ -6,12 +6,12 @@ from contextlib import closing
 
 from sqlalchemy import ColumnElement, Connection, Engine
 
-from maldiwatch.broker.rescoring import Reply
 from maldiwatch.errors import Refusal
+from maldiwatch.results.rescoring import Reply
 from maldiwatch.store.spectra.rescored import with_records
 from maldiwatch_cli.installation import Settings
 from maldiwatch_cli.output.printing import print_json, say
-from maldiwatch_cli.parallel import map_files
+from maldiwatch_cli.parallel import map_in_order
 from maldiwatch_hub.reporting.dispatching import score_by_workers
 from maldiwatch_hub.reporting.job import recount_all
 from maldiwatch_hub.reporting.rescoring import Unscored, load_model, score_here
@@ -56,7 +56,7 @@ def _score(
         yield from score_by_workers(connection.engine, settings.broker, jobs, say)
     else:
         models = [load_model(connection, key) for key in hashes]
-        yield from score_here(connection, jobs, models, map_files)
+        yield from score_here(connection, jobs, models, map_in_order)
 
 
 def _print(connection: Connection, settings: Settings, replies: Sequence[Reply]) -> None:

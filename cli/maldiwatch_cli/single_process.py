@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Engine
 
 from maldiwatch.broker.messages import Handler, Message
-from maldiwatch.broker.results import Result, decode_results
 from maldiwatch.broker.topology import RECORD, SCORE, Lane
 from maldiwatch.errors import Refusal
+from maldiwatch.results import Result
+from maldiwatch.results.messages import decode_results
 from maldiwatch.runtime.service import Loop
 from maldiwatch.senders import Sender
 from maldiwatch.store.spectra.records import live_written_times
@@ -33,9 +34,11 @@ log = logging.getLogger(__name__)
 
 
 class SingleProcess:
-    """`show` is given each result once the hub has committed it."""
+    """`show` is given each batch of results once the hub has committed it."""
 
-    def __init__(self, engine: Engine, settings: Settings, show: Callable[[Result], None]) -> None:
+    def __init__(
+        self, engine: Engine, settings: Settings, show: Callable[[Sequence[Result]], None]
+    ) -> None:
         self.hub = Hub(engine, settings.sites, settings.labels, settings.worker.conditions_for)
         self._engine, self._settings, self._show = engine, settings, show
         self._catalogue = Catalogue(engine)
@@ -104,6 +107,4 @@ class SingleProcess:
         self.publish(answers)
 
     def _recorded(self, messages: Sequence[Message]) -> None:
-        for message in messages:
-            for result in decode_results(message.body):
-                self._show(result)
+        self._show([result for message in messages for result in decode_results(message.body)])

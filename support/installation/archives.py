@@ -55,8 +55,8 @@ class Archive:
 
         from maldiwatch.broker.envelope import pack
         from maldiwatch.broker.messages import Kind, Message
-        from maldiwatch.broker.results import encode_results
         from maldiwatch.models.scoring import score
+        from maldiwatch.results.messages import encode_results
         from maldiwatch.senders import Sender
         from maldiwatch.store.spectra.references import current_reference
         from maldiwatch_hub.intake.recording import Intake

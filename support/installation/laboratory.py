@@ -67,9 +67,9 @@ class Laboratory:
 
     def result(self, sample_id, *, age=timedelta(), flat=False, mixed=False, **given):
         """`cro=0.1` is the probability of the first class of model "cro", instead of 0.95."""
-        from maldiwatch.broker.results import Prediction, Result
         from maldiwatch.models.calls import decide, no_call
         from maldiwatch.models.file.mixtures import MIXED
+        from maldiwatch.results import Prediction, Result
 
         predictions = []
         for key, card in self.cards.items():
@@ -102,7 +102,7 @@ class Laboratory:
 
     def record(self, *results, site="north"):
         from maldiwatch.broker.messages import Kind, Message
-        from maldiwatch.broker.results import encode_results
+        from maldiwatch.results.messages import encode_results
         from maldiwatch.senders import Sender
         from maldiwatch_hub.intake.recording import Intake
 

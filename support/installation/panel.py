@@ -4,6 +4,8 @@ import random
 from dataclasses import replace
 from types import SimpleNamespace
 
+from msgspec import structs
+
 from support.installation.laboratory import COLI, KLEBSIELLA, TOLD_APART
 
 AUREUS = "Staphylococcus aureus"
@@ -142,7 +144,7 @@ def _shoot(lab, sample_id, species, results, rng, **given):
             if (card.organism, card.target) == ERRS and prediction.model_hash == first:
                 score = 1 - score
             chances = dict(zip(card.classes, (score, 1 - score), strict=True))
-        return replace(prediction, probabilities=chances, **decide(card, chances)._asdict())
+        return structs.replace(prediction, probabilities=chances, **decide(card, chances)._asdict())
 
     first = next(key for key, card in lab.cards.items() if (card.organism, card.target) == ERRS)
     result = lab.result(sample_id, **given)

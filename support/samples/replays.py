@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from maldiwatch.broker.results import Result
 from maldiwatch.files.folders import collect, find
 from maldiwatch.files.last_calibration import calibration_fields
 from maldiwatch.models.model import Model
 from maldiwatch.models.recipe import load_recipe
 from maldiwatch.models.scoring import assess, predict
 from maldiwatch.models.views import Sight
+from maldiwatch.results import Result
 from maldiwatch.spectra.quality.surveys import build_reference
 from maldiwatch.spectra.readers import read, read_file
 from maldiwatch.store.spectra.drift import Measure

@@ -98,7 +98,7 @@ def test_with_only_markers_the_ticker_says_what_it_knows(ward, capsys):
         ward.lab.record(result)
         (marker,) = result.predictions
         unfit = replace(marker, status="not_applicable", label=None, reason_code="novel")
-        ticker.show(replace(result, site="north", predictions=(unfit,)))
+        ticker.show([replace(result, site="north", predictions=(unfit,))])
         ticker.run(stop)
         return capsys.readouterr().out.partition("good spectrum, 60 peaks; ")[2].strip()
 

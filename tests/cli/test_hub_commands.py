@@ -8,6 +8,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from msgspec import structs
 from sqlalchemy import delete
 
 from maldiwatch.broker.envelope import pack
@@ -91,7 +92,7 @@ def test_a_report_is_traced_and_computed_again(run, lab, species_model, tmp_path
         stored = [(record.id, result) for record, result in records.read_results(connection)]
         delete_predictions(connection, [key for key, _ in stored])
         for key, result in stored:
-            tampered = [replace(made, label="tampered") for made in result.predictions]
+            tampered = [structs.replace(made, label="tampered") for made in result.predictions]
             add_predictions(connection, [(key, replace(result, predictions=tampered))])
     differing = run("results", "trace", "t3-0000", "--recompute", status=1)
     assert f"|{message.control_id}|T|" in differing.stdout

@@ -16,12 +16,12 @@ def eager(monkeypatch):
 
 def test_a_small_job_stays_in_this_process(monkeypatch):
     monkeypatch.setattr(parallel, "ALONE_SECONDS", 600)
-    assert set(parallel.map_files(lambda _: os.getpid(), range(5))) == {os.getpid()}
+    assert set(parallel.map_in_order(lambda _: os.getpid(), range(5))) == {os.getpid()}
 
 
 def test_a_long_job_is_shared_in_order_and_reads_little_ahead(eager):
     files = itertools.count()
-    results = parallel.map_files(lambda file: (file, os.getpid()), files)
+    results = parallel.map_in_order(lambda file: (file, os.getpid()), files)
     order, pids = zip(*itertools.islice(results, 100), strict=True)
     results.close()
     assert order == tuple(range(100))
@@ -35,4 +35,4 @@ def test_an_error_comes_back_as_itself(eager):
             raise Refusal("corrupt", "seven")
 
     with pytest.raises(Refusal, match="seven"):
-        list(parallel.map_files(work, range(10)))
+        list(parallel.map_in_order(work, range(10)))

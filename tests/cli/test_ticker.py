@@ -1,7 +1,7 @@
 import threading
 from dataclasses import replace
 
-from maldiwatch.broker.results import Prediction, Result
+from maldiwatch.results import Prediction, Result
 from maldiwatch_cli.output.ticker import Ticker
 from support.installation.laboratory import SERIAL
 
@@ -9,14 +9,16 @@ from support.installation.laboratory import SERIAL
 def shown(lab, capsys, *predictions, sample_id="A1", serial=SERIAL):
     ticker, stop = Ticker(lab.engine), threading.Event()
     ticker.show(
-        Result(
-            serial=serial,
-            id="1",
-            path="fid",
-            outcome="read",
-            sample_id=sample_id,
-            predictions=predictions,
-        )
+        [
+            Result(
+                serial=serial,
+                id="1",
+                path="fid",
+                outcome="read",
+                sample_id=sample_id,
+                predictions=predictions,
+            )
+        ]
     )
     stop.set()
     ticker.run(stop)
@@ -60,9 +62,9 @@ def test_a_call_that_the_sites_band_does_not_allow_is_not_shown(lab, capsys):
 def test_a_control_shows_its_check_and_a_held_spot_says_so(lab, capsys):
     lab.add("cro", "resistance")
     ticker, stop = Ticker(lab.engine), threading.Event()
-    ticker.show(lab.shoot("A260001", run="before", cro=1.0))
-    ticker.show(lab.shoot("BTS", calibrant_ppm=15_000.0))
-    ticker.show(lab.shoot("A260002"))
+    ticker.show([lab.shoot("A260001", run="before", cro=1.0)])
+    ticker.show([lab.shoot("BTS", calibrant_ppm=15_000.0)])
+    ticker.show([lab.shoot("A260002")])
     stop.set()
     ticker.run(stop)
     free, control, held = capsys.readouterr().out.splitlines()
@@ -74,7 +76,7 @@ def test_a_control_shows_its_check_and_a_held_spot_says_so(lab, capsys):
 def test_another_species_resistance_model_shows_no_call(lab, capsys):
     lab.add_usual_models()
     ticker, stop = Ticker(lab.engine), threading.Event()
-    ticker.show(replace(lab.shoot("A260001", species=0.01), site="north"))
+    ticker.show([replace(lab.shoot("A260001", species=0.01), site="north")])
     stop.set()
     ticker.run(stop)
     assert capsys.readouterr().out.endswith(" species 1: Klebsiella pneumoniae 0.99\n")

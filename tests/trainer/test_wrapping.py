@@ -21,12 +21,12 @@ from torch import nn
 
 from maldiwatch.broker.envelope import pack
 from maldiwatch.broker.messages import Kind, Message
-from maldiwatch.broker.results import decode_results
 from maldiwatch.errors import Refusal, UsageError
 from maldiwatch.models.model import Model
 from maldiwatch.models.recipe import load_recipe
 from maldiwatch.models.scoring import predict
 from maldiwatch.models.transformer import RecipeTransformer
+from maldiwatch.results.messages import decode_results
 from maldiwatch.senders import Sender
 from maldiwatch.spectra.readers import read_all, read_scans
 from maldiwatch.store.models import registry

@@ -6,8 +6,8 @@ from sqlalchemy import update
 
 from maldiwatch.broker.envelope import pack, too_large
 from maldiwatch.broker.messages import Kind, Message
-from maldiwatch.broker.rescoring import Reply, Request
-from maldiwatch.broker.results import decode_results
+from maldiwatch.results.messages import decode_results
+from maldiwatch.results.rescoring import Reply, Request
 from maldiwatch.senders import Sender
 from maldiwatch.store.database import make_engine, open_database
 from maldiwatch.store.models import registry

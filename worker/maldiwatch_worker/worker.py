@@ -7,11 +7,12 @@ from prometheus_client import Counter, Histogram
 
 from maldiwatch.broker.envelope import Unopened, unpack
 from maldiwatch.broker.messages import Kind, Message
-from maldiwatch.broker.rescoring import Reply, Request
-from maldiwatch.broker.results import Result, encode_results
 from maldiwatch.errors import Refusal
 from maldiwatch.models.scoring import refused, score
 from maldiwatch.models.scoring.requests import score_request
+from maldiwatch.results import Result
+from maldiwatch.results.messages import encode_results
+from maldiwatch.results.rescoring import Reply, Request
 from maldiwatch.senders import Sender
 from maldiwatch_worker.catalogue import Catalogue
 from maldiwatch_worker.settings import WorkerSettings

@@ -12,7 +12,7 @@ from maldiwatch_cli.label_options import Dates, SampleColumn, SiteName, UniqueId
 from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.output.printing import say
 from maldiwatch_cli.pairs import pairs
-from maldiwatch_cli.parallel import map_files
+from maldiwatch_cli.parallel import map_in_order
 from maldiwatch_cli.training_options import Changes, Data, Groups, Labels, Seed, Where, with_bar
 
 app = new_app()
@@ -83,7 +83,7 @@ def main(
     request = Request(target or model.card.target, labels, group or (), pairs(where, "--where"))
     source = training_options.export_site(site, dates, sample_column, config, home)
     request = replace(request, site=source, unique_ids=unique_ids)
-    dataset = load_dataset(data, request_for(model, request), recipe, map_files, with_bar)
+    dataset = load_dataset(data, request_for(model, request), recipe, map_in_order, with_bar)
     training_options.say_about(dataset)
     reset = (onnx, recipe.calls) if out else None
     evaluated = evaluate(model, dataset, seed, reset, replayed=replay)

@@ -21,7 +21,7 @@ from maldiwatch.spectra.readers import read_file
 from maldiwatch_cli.options import new_app
 from maldiwatch_cli.output.matrices import Row, csv_values, npz_values, write_csv, write_npz
 from maldiwatch_cli.output.printing import say
-from maldiwatch_cli.parallel import map_files
+from maldiwatch_cli.parallel import map_in_order
 
 T = TypeVar("T")
 
@@ -89,7 +89,7 @@ def _each(
 ) -> Iterator[T]:
     """What `use` makes of each spectrum that can be processed. The others are reported."""
     codes = set()
-    for item in chain.from_iterable(map_files(partial(_of_file, processing, use), files)):
+    for item in chain.from_iterable(map_in_order(partial(_of_file, processing, use), files)):
         if isinstance(item, Refusal):
             tally["flat" if item.code == "flat" else "refused"] += 1
             codes.add(item.code)

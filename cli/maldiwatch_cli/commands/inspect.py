@@ -15,7 +15,7 @@ from maldiwatch.spectra.readers.summaries import Summary, summarise
 from maldiwatch.spectra.spectrum import Spectrum
 from maldiwatch_cli.options import Json, new_app
 from maldiwatch_cli.output.printing import print_rows, say
-from maldiwatch_cli.parallel import map_files
+from maldiwatch_cli.parallel import map_in_order
 
 app = new_app()
 
@@ -51,7 +51,7 @@ def inspect(
     elif preset or scan is not None:
         raise UsageError("--preset and --scan go with --plot")
     outcomes: Counter[object] = Counter()
-    summaries = map_files(partial(_summaries, quality), find(paths))
+    summaries = map_in_order(partial(_summaries, quality), find(paths))
     print_rows(_tallied(summaries, outcomes), QUALITY_COLUMNS if quality else COLUMNS, as_json)
     if not outcomes:
         raise Refusal("empty", "no spectrum files were found")

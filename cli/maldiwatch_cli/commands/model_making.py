@@ -11,7 +11,7 @@ from maldiwatch.errors import Refusal, UsageError
 from maldiwatch_cli import training_options
 from maldiwatch_cli.options import Json
 from maldiwatch_cli.output.printing import print_json, print_rows, say
-from maldiwatch_cli.parallel import map_files
+from maldiwatch_cli.parallel import map_in_order
 from maldiwatch_cli.training_options import Changes
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ def _check_out(out: Path, source: Path) -> None:
 def _read_spectra(paths: list[Path], processing: "Processing") -> "Dataset":
     from maldiwatch_trainer.datasets.reading.unlabelled import load_unlabelled
 
-    spectra = load_unlabelled(paths, processing, map_files)
+    spectra = load_unlabelled(paths, processing, map_in_order)
     training_options.say_what_was_read((), spectra.left_out)
     return spectra
 

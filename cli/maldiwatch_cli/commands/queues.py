@@ -9,8 +9,8 @@ from maldiwatch.broker import envelope
 from maldiwatch.broker.management import Management
 from maldiwatch.broker.messages import Kind, Message
 from maldiwatch.broker.queues import DeadLetterAction, depths, sort_dead_letters
-from maldiwatch.broker.rescoring import Request
 from maldiwatch.errors import Refusal
+from maldiwatch.results.rescoring import Request
 from maldiwatch_cli.brokers import administered
 from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.output.printing import print_rows

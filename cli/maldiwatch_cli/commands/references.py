@@ -21,7 +21,7 @@ from maldiwatch.store.spectra.references import LAST
 from maldiwatch_cli.installation import check_site, load_settings, open_store, whoami
 from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.output.printing import print_json, print_rows, say
-from maldiwatch_cli.parallel import map_files
+from maldiwatch_cli.parallel import map_in_order
 
 app = new_app("Build and show instrument references, against which drift is measured.")
 
@@ -184,7 +184,7 @@ def _survey_store(
 def _survey_files(paths: list[Path]) -> tuple[list[Survey], int]:
     """The usable spectra, and how many were refused."""
     surveys, refused = [], 0
-    for usable, reasons in map_files(_survey_file, find(paths)):
+    for usable, reasons in map_in_order(_survey_file, find(paths)):
         surveys += usable
         refused += len(reasons)
         for reason in reasons:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.errors import Refusal
 from maldiwatch.files.acquisition import Acquisition
 from maldiwatch.files.folders import collect, find
+from maldiwatch.results import Prediction, Result
 from maldiwatch_cli.options import Json, new_app
 from maldiwatch_cli.output.printing import print_json, printable, say
 from maldiwatch_cli.pairs import pairs
-from maldiwatch_cli.parallel import map_files
+from maldiwatch_cli.parallel import map_in_order
 
 if TYPE_CHECKING:
     from maldiwatch.models.card import Card
@@ -52,7 +52,7 @@ def main(
     found = find(path for path in paths if path.suffix != ".onnx")
     models, conditions = [open_model(file)[0] for file in files], pairs(condition, "--condition")
     cards = {each.hash: each.card for each in models}
-    scored = map_files(lambda path: _score(path, models, conditions), found)
+    scored = map_in_order(lambda path: _score(path, models, conditions), found)
     first, outcomes, callers = list(islice(scored, 1)), set(), set()
     gc.freeze()
     gc.enable()

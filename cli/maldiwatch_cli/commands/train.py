@@ -12,7 +12,7 @@ from maldiwatch_cli import training_options
 from maldiwatch_cli.label_options import Dates, SampleColumn, SiteName, UniqueIds
 from maldiwatch_cli.options import Config, Home, Json, new_app
 from maldiwatch_cli.pairs import pairs
-from maldiwatch_cli.parallel import map_files
+from maldiwatch_cli.parallel import map_in_order
 from maldiwatch_cli.training_options import Changes, Data, Groups, Labels, Seed, Where, with_bar
 
 app = new_app()
@@ -93,14 +93,14 @@ def main(
     training_options.check_writable(out)
     training_options.check_writable(report)
     request = replace(request, target=targets[0])
-    dataset, test_set = load_dataset(data, request, recipe, map_files, with_bar), None
+    dataset, test_set = load_dataset(data, request, recipe, map_in_order, with_bar), None
     training_options.say_about(dataset)
     dataset = dataset.trainable()
     if test is not None:
         request = replace(request, task=dataset.task, features=dataset.source.names)
         request = replace(request, labels=test_labels or labels, shares_labels=not test_labels)
         test_set = load_dataset(
-            test, request, dataset.source.as_processed(recipe), map_files, with_bar
+            test, request, dataset.source.as_processed(recipe), map_in_order, with_bar
         )
         training_options.say_about(test_set)
 

@@ -14,8 +14,8 @@ from typing import TypeVar
 import numpy as np
 from sqlalchemy import Connection, Engine, select
 
-from maldiwatch.broker.results import Result
 from maldiwatch.errors import Refusal
+from maldiwatch.results import Result
 from maldiwatch.store.models import registry
 from maldiwatch.store.models.registry import Registered
 from maldiwatch.store.reporting import performance
@@ -66,10 +66,10 @@ class Story:
     def _shot(self) -> int:
         return sum(bench.shots for bench in self._benches)
 
-    def show(self, result: Result) -> None:
+    def show(self, results: Sequence[Result]) -> None:
         if not self._hurrying:
-            self._ticker.show(result)
-        self._scored.add(result.id)
+            self._ticker.show(results)
+        self._scored.update(result.id for result in results)
 
     def tell(self, labels_port: int, page: str | None, stop: threading.Event) -> None:
         """With a page to look at, the instruments go on working after the end."""

@@ -10,11 +10,11 @@ from queue import Empty, SimpleQueue
 
 from sqlalchemy import Connection, Engine, select
 
-from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.isolates.controls import Check
 from maldiwatch.models.calls import probability_in_words
 from maldiwatch.models.card import Card
 from maldiwatch.models.ranks import probability_of
+from maldiwatch.results import Prediction, Result
 from maldiwatch.store.columns import now
 from maldiwatch.store.models.registry import load_cards
 from maldiwatch.store.reporting.site_calls import as_called
@@ -40,11 +40,18 @@ class Ticker:
         self._waiting: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._populations = Populations()
 
-    def show(self, result: Result) -> None:
+    def show(self, recorded: Sequence[Result]) -> None:
         with self._engine.connect() as connection:
-            (result,), cards = as_called(connection, [(None, result)]), load_cards(connection)
-            instrument, check, held = _as_recorded(connection, result)
-        result = replace(result, instrument=instrument)
+            called = as_called(connection, [(None, result) for result in recorded])
+            cards, stored = load_cards(connection), _as_stored(connection, recorded)
+        for result in called:
+            unknown = result.instrument, None, False
+            instrument, check, held = stored.get((result.id, result.scan), unknown)
+            self._show(replace(result, instrument=instrument), cards, check, held=held)
+
+    def _show(
+        self, result: Result, cards: Mapping[str, Card], check: Check | None, *, held: bool
+    ) -> None:
         if self._as_json:
             self._waiting.put(partial(print_json, result.to_dict()))
         else:
@@ -76,15 +83,17 @@ class Ticker:
         print(printable(f"{line}; {compared}" if compared else line), flush=True)
 
 
-def _as_recorded(connection: Connection, result: Result) -> tuple[str | None, Check | None, bool]:
-    """The spot's instrument, its check if it is a control, and whether its plate is held."""
-    query = select(results.c.instrument, results.c.control, plates.c.held).join_from(
-        results, plates
-    )
-    its = results.c.acquisition == result.id, results.c.scan == result.scan
-    stored = connection.execute(query.where(*its)).first()
-    instrument, control, held = stored or (result.instrument, None, False)
-    return instrument, Check(*control) if control else None, held
+def _as_stored(
+    connection: Connection, recorded: Sequence[Result]
+) -> dict[tuple[str, int], tuple[str, Check | None, bool]]:
+    """Each spot's instrument, its check if it is a control, and whether its plate is held."""
+    query = select(*results.c["acquisition", "scan", "instrument", "control"], plates.c.held)
+    theirs = results.c.acquisition.in_({result.id for result in recorded})
+    rows = connection.execute(query.join_from(results, plates).where(theirs))
+    return {
+        (r.acquisition, r.scan): (r.instrument, Check(*r.control) if r.control else None, r.held)
+        for r in rows
+    }
 
 
 def _line(result: Result, cards: Mapping[str, Card], check: Check | None, *, held: bool) -> str:

@@ -5,13 +5,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from maldiwatch.broker.results import Prediction, Result
+from msgspec import structs
+
 from maldiwatch.isolates.bands import SiteBand
 from maldiwatch.isolates.combination import DISAGREE, Answer
 from maldiwatch.isolates.species import agree, fits, narrowed, narrowest
 from maldiwatch.models.calls import Decision, not_applicable
 from maldiwatch.models.card import Card
 from maldiwatch.models.file.mixtures import MIXED
+from maldiwatch.results import Prediction, Result
 
 SPECIES_UNKNOWN = "species_unknown"
 SPECIES_DISPUTED = "species_disputed"
@@ -95,7 +97,7 @@ def withhold_if_mixed(
     if not any(p.reason_code == MIXED_CULTURE and p.model_hash in serving for p in made):
         return result
     predictions = tuple(
-        replace(p, **MIXED._asdict(), probabilities={}, peaks=(), absent=())
+        structs.replace(p, **MIXED._asdict(), probabilities={}, peaks=(), absent=())
         if p.model_hash in cards and _needs_pure_culture(cards[p.model_hash], p)
         else p
         for p in made
@@ -111,7 +113,7 @@ def withhold_if_other_species(
     naming = [p for p in made if p.model_hash in serving and cards[p.model_hash].names_species]
     identified = Identification(narrowest(p.label for p in naming))
     withheld = {
-        p.model_hash: replace(
+        p.model_hash: structs.replace(
             p, **_not_for(card.purpose.organism)._asdict(), probabilities={}, peaks=(), absent=()
         )
         for p in made

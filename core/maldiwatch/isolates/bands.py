@@ -1,16 +1,17 @@
 """A model's band at one site, and the calls that it allows."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
-from maldiwatch.broker.results import Prediction
+from msgspec.structs import replace
+
 from maldiwatch.isolates.combination import Answer, combine
 from maldiwatch.isolates.error_rates import labels_needed
 from maldiwatch.models.calls import decide
 from maldiwatch.models.card import Band, Card
 from maldiwatch.models.ranks import defensible_taxa
+from maldiwatch.results import Prediction
 
 BAND_CLOSED = "band_closed"
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from maldiwatch.broker.results import Prediction, Rank, Status
 from maldiwatch.isolates.species import narrowest
 from maldiwatch.models.calls import UNLIKE_CLONE, Decision, decide, no_call
 from maldiwatch.models.card import Card
 from maldiwatch.models.file.mixtures import MIXED
+from maldiwatch.results import Prediction, Rank, Status
 
 DISAGREE = no_call("spots_disagree", "the isolate's spots disagree")
 
@@ -46,7 +46,7 @@ def combine(card: Card, spots: Sequence[Prediction]) -> Answer:
         told = min(spots, key=lambda spot: spot.status != "not_applicable")
         status: Status = "not_applicable" if told.status == "not_applicable" else "no_call"
         return Answer(status, None, told.reason, told.reason_code, {}, 0)
-    mean = {name: fmean(spot.probabilities[name] for spot in scored) for name in card.classes}
+    mean = {name: fmean([spot.probabilities[name] for spot in scored]) for name in card.classes}
     # A good spectrum unlike any that the model knows is another organism, not a failed spot.
     if any(spot.reason_code == "novel" for spot in spots):
         return _answer(DISAGREE, mean, len(scored))
@@ -56,7 +56,8 @@ def combine(card: Card, spots: Sequence[Prediction]) -> Answer:
 
 
 def _answer(decision: Decision, probabilities: Mapping[str, float], spots: int) -> Answer:
-    return Answer(**decision._asdict(), probabilities=probabilities, spots=spots)
+    status, label, reason, code, rank, members = decision
+    return Answer(status, label, reason, code, probabilities, spots, rank, members)
 
 
 def _decide(card: Card, scored: Sequence[Prediction], mean: Mapping[str, float]) -> Decision:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.isolates.answers import MIXED_CULTURE
 from maldiwatch.isolates.species import agree
 from maldiwatch.models.card import Card
+from maldiwatch.results import Prediction, Result
 from maldiwatch.vocabulary.control_strains import organism_of_strain
 
 NO_SIGNAL = ("few_peaks", "noisy")

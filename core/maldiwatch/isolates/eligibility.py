@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from maldiwatch.broker.results import Prediction
 from maldiwatch.files.shots import drop_duplicate_shots, is_fid
 from maldiwatch.isolates.answers import MIXED_CULTURE
 from maldiwatch.models.card import Card
+from maldiwatch.results import Prediction
 
 SUBCULTURE_TIME = timedelta(hours=4)
 """A spot that is shot sooner than this after a mixed one is of the same culture."""

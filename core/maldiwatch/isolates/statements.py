@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from maldiwatch.broker.results import Rank
 from maldiwatch.isolates.answers import OTHER_SPECIES, Identification
 from maldiwatch.isolates.bands import band_name
 from maldiwatch.isolates.combination import Answer
 from maldiwatch.isolates.species import agree
 from maldiwatch.models.card import Card
 from maldiwatch.models.ranks import probability_of
+from maldiwatch.results import Rank
 from maldiwatch.vocabulary import antibiotic_code, organism
 
 SPECIES = "SPECIES"

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from maldiwatch.broker.results import Rank, Status
 from maldiwatch.models.card import Band, Card
 from maldiwatch.models.ranks import Taxon, defensible_taxa, probability_of
+from maldiwatch.results import Rank, Status
 
 UNLIKE_CLONE = "unlike_clone"
 

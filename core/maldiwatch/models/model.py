@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from maldiwatch.broker.results import Prediction
 from maldiwatch.errors import Refusal, UsageError
 from maldiwatch.models.calls import Decision, decide, leaning_class
 from maldiwatch.models.card import Card, hash_model
@@ -18,6 +17,7 @@ from maldiwatch.models.file.mixtures import MIXED, MixtureTest
 from maldiwatch.models.file.novelty import Fingerprint
 from maldiwatch.models.file.runtime import Runtime
 from maldiwatch.models.views import View
+from maldiwatch.results import Prediction
 from maldiwatch.spectra.alignment.landmarks import Landmarks
 
 MAX_BYTES = 256 << 20

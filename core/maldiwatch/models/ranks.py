@@ -4,8 +4,8 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from maldiwatch.broker.results import Rank
 from maldiwatch.models.card import Card
+from maldiwatch.results import Rank
 from maldiwatch.vocabulary.groups import (
     genus_of,
     includes,

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, select
 
-from maldiwatch.broker.results import Result
+from maldiwatch.results import Result
 from maldiwatch.similarity.peak_lists import PeakList
 from maldiwatch.store.spectra import clones
 from maldiwatch.store.spectra.collection import collection

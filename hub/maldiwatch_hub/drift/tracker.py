@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from math import log2
 from typing import Self
 
-from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.isolates.controls import MASSES, Check
 from maldiwatch.isolates.species import fits
 from maldiwatch.models.card import Card
+from maldiwatch.results import Prediction, Result
 from maldiwatch.store.spectra.drift import Key, Measure
 from maldiwatch.store.spectra.instruments import Calibration
 from maldiwatch.vocabulary import organism

@@ -9,9 +9,9 @@ from typing import Any, Self
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
-from maldiwatch.broker.results import Prediction
 from maldiwatch.isolates.controls import Check
 from maldiwatch.models.card import Card
+from maldiwatch.results import Prediction
 from maldiwatch.senders import Sender
 from maldiwatch.store import audit
 from maldiwatch.store.models.registry import identifiers

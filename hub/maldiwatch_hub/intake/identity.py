@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from maldiwatch.broker.results import Result
 from maldiwatch.files.sample_ids import UUID, name_or_none
 from maldiwatch.laboratory.samples import Name, fold, split_sample_id
+from maldiwatch.results import Result
 from maldiwatch.store.spectra.records import Role
 from maldiwatch_hub.settings import SiteSettings
 

@@ -10,7 +10,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, select
 
-from maldiwatch.broker.results import Result
+from maldiwatch.results import Result
 from maldiwatch.senders import Sender
 from maldiwatch.store import audit
 from maldiwatch.store.spectra.plates import WINDOW, plates

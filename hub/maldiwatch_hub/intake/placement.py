@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from maldiwatch.broker.results import Result
 from maldiwatch.laboratory.samples import fold
+from maldiwatch.results import Result
 from maldiwatch.store.columns import now
 from maldiwatch.store.database import Rows
 from maldiwatch.store.labels.findings import link_labels

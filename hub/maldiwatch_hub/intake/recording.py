@@ -9,8 +9,8 @@ from sqlalchemy import Connection, Engine, insert, select
 
 from maldiwatch.broker.envelope import Unopened, unpack
 from maldiwatch.broker.messages import Message
-from maldiwatch.broker.rescoring import REPLY_START
-from maldiwatch.broker.results import Result
+from maldiwatch.results import Result
+from maldiwatch.results.rescoring import REPLY_START
 from maldiwatch.store.columns import now, storable
 from maldiwatch.store.database import insert_new, serialise
 from maldiwatch.store.spectra import records

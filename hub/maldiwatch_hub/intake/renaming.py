@@ -14,10 +14,10 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from maldiwatch.broker.results import Result
 from maldiwatch.files.sample_ids import filed_under
 from maldiwatch.files.shots import is_fid
 from maldiwatch.isolates.lifecycle import TWO_SAMPLE_IDS
+from maldiwatch.results import Result
 from maldiwatch.store import audit
 from maldiwatch.store.columns import now
 from maldiwatch.store.reporting import outbox

@@ -13,9 +13,9 @@ from maldiwatch.broker.link import BrokerSettings
 from maldiwatch.broker.messages import Kind, Message
 from maldiwatch.broker.publisher import Publisher, QueueFull
 from maldiwatch.broker.queues import depths
-from maldiwatch.broker.rescoring import Reply
 from maldiwatch.broker.topology import RECORD, SCORE
 from maldiwatch.errors import Outage, Refusal
+from maldiwatch.results.rescoring import Reply
 from maldiwatch.store.spectra import tickets
 from maldiwatch_hub.reporting.rescoring import Job
 

@@ -6,14 +6,13 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from msgspec import structs
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
-from maldiwatch.broker.envelope import Unopened, unpack
-from maldiwatch.broker.rescoring import Reply, Request
-from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.models.model import Model
-from maldiwatch.models.scoring import score
-from maldiwatch.models.scoring.requests import score_request
+from maldiwatch.models.scoring.requests import score_original, score_request
+from maldiwatch.results import Prediction, Result
+from maldiwatch.results.rescoring import Reply, Request
 from maldiwatch.senders import Sender
 from maldiwatch.spectra.quality.references import Reference
 from maldiwatch.store.models import registry
@@ -136,13 +135,8 @@ class Rescorer:
     def _score(
         self, acquisition: str, sender: Sender, reference: str | None, hashes: Sequence[str]
     ) -> dict[int, Result]:
-        envelope = records.load_envelope(self._connection, acquisition)
-        try:
-            original = unpack(envelope or b"")
-        except Unopened:
-            return {}
-        scored = score(
-            original,
+        scored = score_original(
+            records.load_envelope(self._connection, acquisition) or b"",
             [self._model(key) for key in hashes],
             sender=sender,
             reference=self._reference(reference) if reference else None,
@@ -168,7 +162,7 @@ def recompute(
                 "model": before.model,
                 "model_hash": before.model_hash,
                 "same": after and _same(before, after),
-                "prediction": after and vars(after),
+                "prediction": after and structs.asdict(after),
             }
 
 

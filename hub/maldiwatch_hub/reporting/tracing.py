@@ -5,12 +5,12 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from maldiwatch.broker.results import Result
 from maldiwatch.errors import UsageError
 from maldiwatch.isolates.lifecycle import REASONS
 from maldiwatch.isolates.reports import Reached, accepted
 from maldiwatch.laboratory.character_sets import decode
 from maldiwatch.laboratory.samples import fold
+from maldiwatch.results import Result
 from maldiwatch.store import audit
 from maldiwatch.store.labels.findings import labels_of
 from maldiwatch.store.models.registry import identifiers

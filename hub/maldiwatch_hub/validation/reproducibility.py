@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row
 
-from maldiwatch.broker.results import Prediction
 from maldiwatch.isolates.band_setting import score_of
 from maldiwatch.isolates.bands import SiteBand
 from maldiwatch.isolates.error_rates import Rate
 from maldiwatch.isolates.species import agree
 from maldiwatch.models.calls import decide
 from maldiwatch.models.card import Card
+from maldiwatch.results import Prediction
 from maldiwatch.store.spectra.predictions import predictions_of
 from maldiwatch_hub.validation.cases import Case, Cases
 from maldiwatch_hub.validation.counts import Call

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from maldiwatch.broker.results import Prediction
 from maldiwatch.isolates.combination import combine
 from maldiwatch.models.calls import decide
 from maldiwatch.models.card import Card
+from maldiwatch.results import Prediction
 
 CARD = Card(
     name="cro",

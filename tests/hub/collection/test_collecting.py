@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import delete, update
 
-from maldiwatch.broker.results import decode_results, encode_results
 from maldiwatch.models.scoring import score
+from maldiwatch.results.messages import decode_results, encode_results
 from maldiwatch.similarity.peak_lists import PeakList
 from maldiwatch.store.admin.backups import back_up, restore
 from maldiwatch.store.admin.retention import prune_results

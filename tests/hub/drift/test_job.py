@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 from sqlalchemy import update
 
 from maldiwatch.senders import Sender
@@ -228,7 +229,7 @@ def test_an_instrument_on_which_nothing_is_recognised_is_not_free_of_drift(lab, 
     reference = add(lab)
     (answer,) = run(lab, reference, 0, 20)[0].predictions
     assert "No drift" in page()
-    novel = replace(answer, status="not_applicable", label=None, reason_code="novel")
+    novel = structs.replace(answer, status="not_applicable", label=None, reason_code="novel")
     if by == "the reference":
         run(lab, reference, None, 10)
     else:

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.models.calls import decide
 from maldiwatch.models.card import Card
+from maldiwatch.results import Prediction, Result
 from maldiwatch.store.columns import now
 from maldiwatch.store.spectra.drift import Measure
 from maldiwatch_hub.drift.control import RULES, Level, Reading, advance, point

@@ -1,8 +1,8 @@
 import pytest
 from pydantic import ValidationError
 
-from maldiwatch.broker.results import Result
 from maldiwatch.laboratory.samples import split_sample_id
+from maldiwatch.results import Result
 from maldiwatch_hub.intake.identity import identify, named_by_path, role_of
 from maldiwatch_hub.settings import DEFAULT_SITE, SiteSettings
 

@@ -7,13 +7,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 from prometheus_client import REGISTRY
 
 from maldiwatch.broker.envelope import pack
 from maldiwatch.broker.messages import Kind, Message
-from maldiwatch.broker.results import Result, encode_results
 from maldiwatch.errors import Refusal
 from maldiwatch.files.acquisition import Acquisition
+from maldiwatch.results import Result
+from maldiwatch.results.messages import encode_results
 from maldiwatch.senders import Sender
 from maldiwatch.store.spectra.records import load_envelope, read_results, sample_starts_with
 from maldiwatch_hub.intake.arrivals import acquisition_time, results_in
@@ -70,7 +72,7 @@ def test_text_that_no_database_takes_wedges_nothing(lab):
     for text in ("A1\0B", "A1\udc80", long, ""):
         names = ("id", "path", "run", "spot", "sample_type", "fid_sha1", "reason", "acquired_at")
         odd = lab.result(text, **dict.fromkeys(names, text), quality={text: 1.0})
-        guess = replace(odd.predictions[0], model=text, model_hash=text, label=text)
+        guess = structs.replace(odd.predictions[0], model=text, model_hash=text, label=text)
         lab.record(odd, odd, lab.result("A260001", run=text, predictions=[guess]))
         lab.record(lab.result(None, outcome="refuse", reason_code=text, written_at=1e300))
     assert len(lab.rows("results")) == 12
@@ -84,8 +86,8 @@ def test_a_prediction_with_odd_text_can_still_be_shown(lab, client):
     odd, result = "A1\udc80\0", lab.result("A260001")
     species, drug = result.predictions
     words = dict.fromkeys(("model", "target", "reason", "reason_code"), odd)
-    drug = replace(drug, **words, status="no_call", label=None, probabilities={odd: 1.0})
-    stranger = replace(species, model="z", model_hash=odd * 1000, label=odd, members=(odd,))
+    drug = structs.replace(drug, **words, status="no_call", label=None, probabilities={odd: 1.0})
+    stranger = structs.replace(species, model="z", model_hash=odd * 1000, label=odd, members=(odd,))
     result = replace(result, predictions=[species, drug, stranger])
     lab.record(result, result)
     lab.report()
@@ -98,7 +100,7 @@ def test_a_prediction_with_odd_text_can_still_be_shown(lab, client):
 def test_of_two_predictions_by_one_model_the_first_stays(lab):
     lab.add("cro", "resistance")
     (first,) = lab.result("A260001").predictions
-    lab.shoot("A260001", predictions=[first, replace(first, label="S")])
+    lab.shoot("A260001", predictions=[first, structs.replace(first, label="S")])
     assert [p.label for p in stored(lab)[0].predictions] == ["R"]
 
 

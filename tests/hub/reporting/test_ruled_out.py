@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
+from msgspec import structs
 from sqlalchemy import select
 
 from maldiwatch.store.admin.retention import prune_results
@@ -25,7 +26,9 @@ def others(lab):
 def declined(result, hashes, reason="far off"):
     said = {"status": "not_applicable", "label": None, "probabilities": {}, "shift_ppm": -12.5}
     predictions = [
-        replace(p, **said, reason=reason, reason_code="novel") if p.model_hash in hashes else p
+        structs.replace(p, **said, reason=reason, reason_code="novel")
+        if p.model_hash in hashes
+        else p
         for p in result.predictions
     ]
     return replace(result, predictions=predictions)
@@ -37,13 +40,13 @@ def stored(lab):
 
 
 def as_json(predictions):
-    return json.dumps([vars(prediction) for prediction in predictions])
+    return json.dumps([structs.asdict(prediction) for prediction in predictions])
 
 
 def test_they_are_read_as_they_were_sent(lab, others):
     lab.record(sent := declined(lab.result("A260001"), others))
     assert as_json(stored(lab)) == as_json(sorted(sent.predictions, key=lambda p: p.model))
-    assert {*WHOSE, *SAID} == vars(sent.predictions[0]).keys()
+    assert (*sorted(WHOSE), *SAID) == sent.predictions[0].__struct_fields__
 
 
 def test_a_later_copy_adds_only_the_models_that_were_missing(lab, others):

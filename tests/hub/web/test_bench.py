@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from msgspec import structs
 from playwright.sync_api import expect
 
 from maldiwatch.broker.envelope import pack
@@ -274,7 +275,7 @@ def test_the_plot_has_an_intensity_axis_and_a_peak_says_that_it_is_absent(lab, s
     Intake(lab.engine, lab.sites).archive([Message(Kind.LIVE, sender, pack(files))])
     result = lab.result("A260001", id=files.id(sender))
     species, cro = result.predictions
-    cro = replace(cro, peaks=(5381.0, 9060.0), absent=(9060.0,))
+    cro = structs.replace(cro, peaks=(5381.0, 9060.0), absent=(9060.0,))
     lab.record(replace(result, predictions=(species, cro)), site=site.name)
     lab.report()
     tab.add_init_script(

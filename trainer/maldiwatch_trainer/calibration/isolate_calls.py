@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from maldiwatch.broker.results import Prediction
 from maldiwatch.isolates.combination import Answer, combine
 from maldiwatch.isolates.species import agree
 from maldiwatch.models.calls import Decision, decide
 from maldiwatch.models.card import Card
+from maldiwatch.results import Prediction
 from maldiwatch.spectra.spectrum import Floats
 from maldiwatch_trainer.datasets.examples import Indices
 

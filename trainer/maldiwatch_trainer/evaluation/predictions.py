@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from maldiwatch.broker.results import Prediction
 from maldiwatch.isolates.combination import Answer, combine
 from maldiwatch.isolates.error_rates import Rate, error_rates
 from maldiwatch.models.calls import UNLIKE_CLONE, Decision
 from maldiwatch.models.card import Card
 from maldiwatch.models.file.mixtures import MIXED
+from maldiwatch.results import Prediction
 from maldiwatch.spectra.spectrum import Floats
 from maldiwatch.tables.columns import column_words
 from maldiwatch_trainer.calibration.isolate_calls import predict_spots, rows_of_each, truth_for

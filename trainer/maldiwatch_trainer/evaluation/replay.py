@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from maldiwatch.broker.results import Prediction
 from maldiwatch.isolates.band_setting import Labelled, replayed_band, score_of, set_band
 from maldiwatch.isolates.bands import SiteBand
 from maldiwatch.isolates.error_rates import ErrorRates, Rate, error_rates
 from maldiwatch.models.card import Card
+from maldiwatch.results import Prediction
 from maldiwatch_trainer.calibration.isolate_calls import truth_for
 
 NEW_INSTRUMENT = (None,)

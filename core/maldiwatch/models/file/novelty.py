@@ -59,7 +59,10 @@ class Novelty(Record):
         return matrix[:, list(self.starts or _find_means(matrix)) or [0]]
 
     def likeness(self, fingerprint: Fingerprint) -> float:
-        return float((fingerprint.weights @ self.prototypes.take(fingerprint.cells)).max())
+        each: list[float] = fingerprint.weights.dot(
+            self.prototypes.take(fingerprint.cells)
+        ).tolist()
+        return max(each)
 
     def objection(self, fingerprint: Fingerprint) -> Decision | None:
         return refuse_if_novel(self.likeness(fingerprint), self.limit)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.errors import Refusal
 from maldiwatch.files.acquisition import Acquisition
 from maldiwatch.files.last_calibration import calibration_fields
 from maldiwatch.models.model import Model
 from maldiwatch.models.scoring.answering import FLAT, Case, answer
 from maldiwatch.models.views import Sight, View
+from maldiwatch.results import Prediction, Result
 from maldiwatch.senders import LOCAL, Sender
 from maldiwatch.similarity.peak_lists import PeakList
 from maldiwatch.spectra.alignment.landmarks import Landmarks

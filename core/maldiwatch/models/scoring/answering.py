@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maldiwatch.broker.results import Prediction
 from maldiwatch.errors import Refusal
 from maldiwatch.models.calls import Decision, no_call, not_applicable
 from maldiwatch.models.markers.finding import find_marker
 from maldiwatch.models.model import Model
 from maldiwatch.models.scoring.scope import out_of_scope
 from maldiwatch.models.views import Sight
+from maldiwatch.results import Prediction
 
 FLAT = Refusal("flat", "the spectrum is flat: the spot gave no signal")
 

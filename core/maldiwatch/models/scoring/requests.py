@@ -1,12 +1,13 @@
 """Scores an archived original again, alike in a worker, in the hub and in a command."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from maldiwatch.broker.envelope import Unopened, unpack
-from maldiwatch.broker.rescoring import Reply, Request
 from maldiwatch.models.model import Model
 from maldiwatch.models.scoring import score
+from maldiwatch.results import Result
+from maldiwatch.results.rescoring import Reply, Request
 from maldiwatch.senders import Sender
 from maldiwatch.spectra.quality.references import Reference
 
@@ -14,12 +15,22 @@ from maldiwatch.spectra.quality.references import Reference
 def score_request(
     request: Request, sender: Sender, models: Sequence[Model], reference: Reference | None
 ) -> Reply:
-    reply = Reply(ticket=request.ticket, scans=request.scans)
-    try:
-        original = unpack(request.envelope)
-    except Unopened:
-        return reply
-    scored = score(original, models, sender, reference, request.conditions)
+    scored = score_original(request.envelope, models, sender, reference, request.conditions)
     # The id was made from the account's name, which is not that of its second instrument.
     asked = [replace(r, id=request.acquisition) for r in scored if r.scan in request.scans]
-    return replace(reply, results=asked)
+    return Reply(ticket=request.ticket, scans=request.scans, results=asked)
+
+
+def score_original(
+    envelope: bytes,
+    models: Sequence[Model],
+    sender: Sender,
+    reference: Reference | None,
+    conditions: Mapping[str, str] | None,
+) -> list[Result]:
+    """An envelope with no spectrum in it gives no result."""
+    try:
+        original = unpack(envelope)
+    except Unopened:
+        return []
+    return score(original, models, sender, reference, conditions)

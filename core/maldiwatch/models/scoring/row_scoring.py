@@ -5,13 +5,13 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.errors import Refusal
 from maldiwatch.models.calls import not_applicable
 from maldiwatch.models.file import novelty
 from maldiwatch.models.model import Model
 from maldiwatch.models.rows import locate, values
 from maldiwatch.models.scoring.scope import out_of_scope
+from maldiwatch.results import Prediction, Result
 from maldiwatch.spectra.spectrum import Origin
 from maldiwatch.tables import Table
 

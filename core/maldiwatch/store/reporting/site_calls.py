@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from sqlalchemy import Connection, select
 
-from maldiwatch.broker.results import Result
 from maldiwatch.isolates.answers import withhold_if_mixed, withhold_if_other_species
 from maldiwatch.isolates.bands import BEFORE_BANDS, SiteBand
+from maldiwatch.results import Result
 from maldiwatch.store.models.bands import bands, current_bands, first_band, to_band
 from maldiwatch.store.models.registry import load_card, load_cards, serving
 from maldiwatch.store.reporting.answers import answers
@@ -60,7 +60,7 @@ def as_called(connection: Connection, spots: Sequence[tuple[int | None, Result]]
         its = {**current[result.site], **kept[isolate_id or 0]}
         predictions = tuple(
             its[p.model_hash].on(card, [result.serial]).call(card, p)
-            if (card := cards.get(p.model_hash))
+            if p.status != "not_applicable" and (card := cards.get(p.model_hash))
             else p
             for p in result.predictions
         )

@@ -14,7 +14,7 @@ from sqlalchemy import (
     update,
 )
 
-from maldiwatch.broker.results import Result
+from maldiwatch.results import Result
 from maldiwatch.store.columns import Serial
 from maldiwatch.store.database import insert_new, metadata, partial_index
 from maldiwatch.store.spectra.records import results

@@ -4,12 +4,12 @@ A panel gives a hundred for one spectrum, most of them alike, so a result's are 
 compressed. A model that scores it later adds another row.
 """
 
-import json
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
-from typing import Any
+from types import GenericAlias
+from typing import Any, get_type_hints
 
 from sqlalchemy import (
     BigInteger,
@@ -26,7 +26,8 @@ from sqlalchemy import (
     select,
 )
 
-from maldiwatch.broker.results import Prediction, Result
+from maldiwatch.results import Prediction, Result
+from maldiwatch.results.messages import from_json, to_json
 from maldiwatch.store.columns import Words
 from maldiwatch.store.database import metadata
 from maldiwatch.store.models.lists import keep_lists, key_of, lists_with, load_list
@@ -36,7 +37,7 @@ SAID = (
     *("status", "label", "rank", "members", "probabilities", "shift_ppm"),
     *("reason", "reason_code", "peaks", "absent"),
 )
-"""The fields of a `Prediction`, in their stored order."""
+"""The fields of a `Prediction`, in their stored order. `SAID` has the order of the class."""
 
 scorings = Table(
     "scorings",
@@ -48,7 +49,8 @@ scorings = Table(
 )
 
 _whose, _said = attrgetter(*WHOSE), attrgetter(*SAID)
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+_SAID_TYPES = tuple(get_type_hints(Prediction)[name] for name in SAID)
+_STORED: Any = GenericAlias(list, GenericAlias(tuple, _SAID_TYPES))
 
 
 def add_predictions(
@@ -69,7 +71,7 @@ def add_predictions(
         if new:
             earlier.update(new)
             lists.add(members := tuple(map(_whose, new.values())))
-            said = zlib.compress(_encode(list(map(_said, new.values()))).encode(), 1)
+            said = zlib.compress(to_json(list(map(_said, new.values()))), 1)
             origin = {"result_id": result_id, "software": result.software}
             rows.append(origin | {"model_list": key_of(members), "said": said})
     if rows:
@@ -85,35 +87,15 @@ def predictions_of(
     query = select(*scorings.c["result_id", "model_list", "said"])
     rows = connection.execute(query.where(scorings.c.result_id.in_(result_ids))).all()
     for result_id, key, packed in rows:
-        members = zip(load_list(connection, key), json.loads(zlib.decompress(packed)), strict=True)
+        stored = from_json(zlib.decompress(packed), _STORED)
+        members = zip(load_list(connection, key), stored, strict=True)
         found[result_id] += [
-            _prediction(*whose, *said)
-            for whose, said in members
-            if models is None or whose[0] in models
+            Prediction(name, model_hash, target, *said)
+            for (model_hash, name, target), said in members
+            if models is None or model_hash in models
         ]
         found[result_id].sort(key=attrgetter("model"))
     return found
-
-
-def _prediction(*stored: Any) -> Prediction:
-    key, model, target, status, label, rank, members, chances, shift, why, code, peaks, absent = (
-        stored
-    )
-    return Prediction(
-        model_hash=key,
-        model=model,
-        target=target,
-        status=status,
-        label=label,
-        rank=rank,
-        members=tuple(members),
-        probabilities=chances,
-        shift_ppm=shift,
-        reason=why,
-        reason_code=code,
-        peaks=tuple(peaks),
-        absent=tuple(absent),
-    )
 
 
 def count_rows(connection: Connection, result_ids: Collection[int]) -> Counter[int]:

@@ -29,9 +29,9 @@ from sqlalchemy import (
     update,
 )
 
-from maldiwatch.broker.results import Prediction, Result
 from maldiwatch.errors import UsageError
 from maldiwatch.laboratory.samples import fold
+from maldiwatch.results import Prediction, Result
 from maldiwatch.senders import Sender
 from maldiwatch.store.columns import Json, Serial, Timestamp, Words
 from maldiwatch.store.database import metadata, partial_index

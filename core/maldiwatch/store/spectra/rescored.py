@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
-from maldiwatch.broker.results import Result
+from maldiwatch.results import Result
 from maldiwatch.store.database import serialise
 from maldiwatch.store.spectra import isolates, records
 from maldiwatch.store.spectra.peak_lists import add_peak_lists

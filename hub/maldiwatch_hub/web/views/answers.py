@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from maldiwatch.broker.results import Prediction, Rank, Status
 from maldiwatch.isolates.answers import OTHER_SPECIES, Identification, answer_isolate
 from maldiwatch.isolates.bands import band_name
 from maldiwatch.isolates.combination import Answer as Combined
 from maldiwatch.models.card import Card, Kind
 from maldiwatch.models.ranks import probability_of
+from maldiwatch.results import Prediction, Rank, Status
 from maldiwatch.store.models import registry
 from maldiwatch.store.models.bands import current_bands
 from maldiwatch.store.models.registry import Registered

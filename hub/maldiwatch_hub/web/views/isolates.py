@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from maldiwatch.broker.results import Prediction
 from maldiwatch.isolates.lifecycle import AWAITING_MODEL, REASONS, State
 from maldiwatch.isolates.reports import Delivery, accepted, perhaps_held
 from maldiwatch.isolates.statements import Statement
 from maldiwatch.labels import SPECIES
+from maldiwatch.results import Prediction
 from maldiwatch.store.labels.findings import known_of, labels_of
 from maldiwatch.store.reporting.answers import Answers, answers_of
 from maldiwatch.store.reporting.outbox import latest_of, messages_of, told_about

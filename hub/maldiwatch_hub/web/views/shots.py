@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sqlalchemy import Connection, Engine
 
-from maldiwatch.broker.results import Prediction
+from maldiwatch.results import Prediction
 from maldiwatch.store.labels.findings import known_of
 from maldiwatch.store.reporting.site_calls import kept_bands
 from maldiwatch.store.spectra.isolates import isolates

@@ -5,11 +5,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
-from maldiwatch.broker.results import Outcome, Prediction
 from maldiwatch.files.spots import Position, locate
 from maldiwatch.isolates.answers import MIXED_CULTURE
 from maldiwatch.isolates.controls import Check
 from maldiwatch.isolates.lifecycle import REASONS
+from maldiwatch.results import Outcome, Prediction
 from maldiwatch.store.labels.findings import known_of
 from maldiwatch.store.reporting.site_calls import Bands, kept_bands
 from maldiwatch.store.spectra.isolates import isolates

@@ -9,7 +9,6 @@ from typing import Any
 from sqlalchemy import Connection, Engine
 
 from maldiwatch import vocabulary
-from maldiwatch.broker.results import Prediction
 from maldiwatch.errors import Refusal
 from maldiwatch.isolates.combination import combine
 from maldiwatch.isolates.truth import class_of, label_call
@@ -19,6 +18,7 @@ from maldiwatch.models.model import Model
 from maldiwatch.models.recipe import Recipe
 from maldiwatch.models.scoring import score
 from maldiwatch.models.views import View
+from maldiwatch.results import Prediction
 from maldiwatch.spectra.alignment.landmarks import Landmarks
 from maldiwatch.store.models import registry
 from maldiwatch_trainer.datasets.dataset import Dataset

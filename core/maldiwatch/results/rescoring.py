@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from maldiwatch.broker.results import Result, in_full
+from maldiwatch.results import Result
+from maldiwatch.results.messages import from_json, to_json
 
 REPLY_START = b'{"format":2,"rescored":'
 """A reply shares a queue with results. By its format an older hub parks it, unrecorded."""
@@ -44,10 +45,8 @@ class Reply:
     """The code and reason, if the worker lacks a model or the reference."""
 
     def encode(self) -> bytes:
-        fields = vars(self) | {"results": list(map(in_full, self.results))}
-        return REPLY_START + json.dumps(fields, allow_nan=False).encode() + b"}"
+        return REPLY_START + to_json(self) + b"}"
 
     @classmethod
     def decode(cls, body: bytes) -> Self:
-        fields = json.loads(body)["rescored"]
-        return cls(**fields | {"results": list(map(Result.from_dict, fields["results"]))})
+        return from_json(body[len(REPLY_START) : -1], cls)

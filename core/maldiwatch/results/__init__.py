@@ -1,22 +1,24 @@
-"""The result message: what became of one scan of one acquisition."""
+"""What became of one scan of one acquisition, with each model's answer."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from maldiwatch import __version__
-
-FORMAT = 1
 
 Outcome = Literal["read", "flat", "refuse"]
 Status = Literal["call", "no_call", "not_applicable"]
 Rank = Literal["species", "group", "genus"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Prediction:
-    """One model's answer. Only a call has a label; anything else has a reason."""
+class Prediction(Struct, frozen=True, gc=False):
+    """One model's answer. Only a call has a label; anything else has a reason.
+
+    A spectrum has one for each model, and a `Struct` is made in a tenth of a dataclass's time.
+    """
 
     model: str
     model_hash: str
@@ -27,7 +29,7 @@ class Prediction:
     """Of a species model's label. A group or genus is not one of the model's classes."""
     members: tuple[str, ...] = ()
     """The species of a group."""
-    probabilities: Mapping[str, float] = field(default_factory=dict)
+    probabilities: Mapping[str, float] = {}
     shift_ppm: float | None = None
     """Observed minus the model's landmarks."""
     reason: str | None = None
@@ -72,7 +74,7 @@ class Result:
     quality: Mapping[str, float | None] = field(default_factory=dict)
     peak_list: str | None = field(default=None, repr=False, compare=False)
     """A good spectrum's aligned peaks: the bytes of a `PeakList`, in base64."""
-    predictions: Sequence[Prediction] = ()
+    predictions: tuple[Prediction, ...] = ()
     backfill: bool = False
     written_at: float | None = None
     sent_at: float | None = None
@@ -84,30 +86,6 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """As it is printed, which is without the peak list."""
-        fields = {**vars(self), "predictions": [vars(p) for p in self.predictions]}
+        fields = {**vars(self), "predictions": list(map(asdict, self.predictions))}
         del fields["peak_list"]
         return fields
-
-    @classmethod
-    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
-        lists = "peaks", "absent", "members"
-        predictions = tuple(
-            Prediction(**{**p, **{name: tuple(p.get(name, ())) for name in lists}})
-            for p in fields["predictions"]
-        )
-        names = {name: tuple(fields.get(name, ())) for name in ("namings", "renamed_from")}
-        return cls(**{**fields, **names, "predictions": predictions})
-
-
-def in_full(result: Result) -> dict[str, Any]:
-    return result.to_dict() | {"peak_list": result.peak_list}
-
-
-def encode_results(results: Sequence[Result]) -> bytes:
-    """The body of the message that carries every scan of one acquisition."""
-    body = {"format": FORMAT, "results": list(map(in_full, results))}
-    return json.dumps(body, allow_nan=False, separators=(",", ":")).encode()
-
-
-def decode_results(body: bytes) -> list[Result]:
-    return [Result.from_dict(fields) for fields in json.loads(body)["results"]]
