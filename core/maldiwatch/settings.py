@@ -34,3 +34,6 @@ def _split(address: object) -> object:
 
 Address = Annotated[HostPort, BeforeValidator(_split)]
 """Written as "host:port". A port alone means loopback."""
+
+Seconds = Annotated[float, Field(gt=0, le=2_000_000)]
+"""A wait. A socket's cannot be endless, or much longer than this."""

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 from maldiwatch.isolates.controls import CALIBRANT_TOLERANCE_PPM
 from maldiwatch.laboratory.samples import Pattern, SampleSettings
 from maldiwatch.senders import Sender
-from maldiwatch.settings import Address, Section
+from maldiwatch.settings import Address, Seconds, Section
 from maldiwatch.vocabulary.organisms import known_organism
 
 LONGEST_HOURS = 1e7
@@ -53,16 +53,16 @@ class LisSettings(Section):
     test: bool = Field(
         False, description="This is a test LIS: MSH-11 is T, and simulated models may reach it."
     )
-    timeout_seconds: float = Field(30, gt=0, description="How long to wait for an ACK.")
-    retry_seconds: float = Field(
-        1, gt=0, description="The first wait before trying again. It doubles, up to 60 times this."
+    timeout_seconds: Seconds = Field(30, description="How long to wait for an ACK.")
+    retry_seconds: Seconds = Field(
+        1, description="The first wait before trying again. It doubles, up to 60 times this."
     )
     retry_on: frozenset[AckCode] = Field(
         frozenset[AckCode](["AR", "CE"]),
         description="The rejections that may pass. Any other parks the message at once.",
     )
     retries: int = Field(5, ge=0, description="How often to try again after such a rejection.")
-    lease_seconds: float = Field(
+    lease_seconds: Seconds = Field(
         LEASE_SECONDS, ge=1, description="How long a hub may be silent before another takes over."
     )
     sending_application: Designator = Field("MALDIWATCH", description="MSH-3.")

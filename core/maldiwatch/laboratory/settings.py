@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, IPvAnyNetwork, model_validator
 
 from maldiwatch.broker.link import is_loopback
-from maldiwatch.settings import Address, Section
+from maldiwatch.settings import Address, Seconds, Section
 from maldiwatch.tables.dates import DateOrder
 from maldiwatch.vocabulary import antibiotic
 
@@ -97,8 +97,8 @@ class SiteLabels(Section):
 class LabelSettings(Section):
     sites: dict[str, SiteLabels] = Field(default_factory=dict, description="By the site's name.")
     max_connections: int = Field(default=32, ge=1, description="Open connections to one listener.")
-    idle_seconds: float = Field(
-        default=3600, gt=0, description="A silent connection is closed after this."
+    idle_seconds: Seconds = Field(
+        default=3600, description="A silent connection is closed after this."
     )
 
     @model_validator(mode="after")

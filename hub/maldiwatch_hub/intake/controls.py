@@ -135,7 +135,7 @@ def _standing(shots: Sequence[Record]) -> list[Record]:
 
 def _speaks_for_instrument(record: Record, site: SiteSettings) -> bool:
     """A blank or an unreadable file says nothing of it, nor does an old run that is copied in."""
-    fresh = record.received_at - record.acquired_at <= timedelta(hours=site.max_age_hours)
+    fresh = record.received_at - record.acquired_at <= site.max_age
     live = fresh and not record.backfill
     return live and record.role == Role.CONTROL and record.outcome != "refuse"
 

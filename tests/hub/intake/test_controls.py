@@ -75,6 +75,15 @@ def test_a_failed_daily_control_holds_later_plates_until_one_passes(lab, client)
 
 
 @sqlite_only
+@pytest.mark.parametrize("hours", [float("inf"), 1e30])
+def test_a_failed_control_holds_plates_where_no_spectrum_is_too_old(lab, hours):
+    lab.configure(max_age_hours=hours)
+    lab.shoot("BTS", run="daily", **OFF)
+    lab.shoot("A260002", run="after")
+    assert (lab.told(), held(lab)) == ([], {"daily", "after"})
+
+
+@sqlite_only
 @pytest.mark.parametrize(("mended", "expected"), [(False, {"daily", "after"}), (True, {"daily"})])
 def test_the_order_of_arrival_makes_no_difference(lab, mended, expected):
     shots = [

@@ -12,6 +12,7 @@ from maldiwatch_cli.demo.lis import Lis, accept, ack, control_id_of
 from maldiwatch_hub.actions.isolates import release
 from maldiwatch_hub.actions.messages import drop, pause, resend, resume
 from maldiwatch_hub.lis.delivery import Dispatcher
+from maldiwatch_hub.settings import LisSettings
 from support.installation.laboratory import COLI, sqlite_only
 from support.servers.processes import free_port, running, wait_for
 from support.servers.programs import find_program
@@ -264,3 +265,9 @@ def test_only_the_sites_with_a_message_waiting_are_looked_at(lab):
     lab.report(deliver=False)
     with lab.engine.connect() as connection:
         assert list(outbox.sites_with_pending(connection)) == ["east", "south"]
+
+
+@pytest.mark.parametrize("name", ["timeout_seconds", "retry_seconds", "lease_seconds"])
+def test_a_wait_that_no_socket_or_clock_can_hold_is_refused(name):
+    with pytest.raises(ValueError, match=name):
+        LisSettings(address="127.0.0.1:2575", **{name: float("inf")})

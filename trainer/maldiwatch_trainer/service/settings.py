@@ -72,7 +72,9 @@ class TrainerSettings(Section):
     panel: bool = Field(
         default=True, description="With no targets, train the species and every pair with labels."
     )
-    interval_seconds: float = Field(default=60, gt=0, description="How often to look for work.")
+    interval_seconds: float = Field(
+        default=60, gt=0, le=1e9, description="How often to look for work."
+    )
     reference_spectra: int = Field(
         default=50, ge=3, description="How many good spectra make an instrument's first reference."
     )
