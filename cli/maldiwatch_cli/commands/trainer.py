@@ -1,6 +1,7 @@
 """`maldiwatch trainer`: candidate models from new labels, and references from routine spectra."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -54,9 +55,12 @@ def trainer(
 
 
 def _show(attempts: Sequence[Attempt], clocks: Clocks, as_json: bool) -> None:
+    def local(moment: datetime | None) -> str | None:
+        return moment and clocks.local(moment, None).isoformat(timespec="seconds")
+
     rows = [
         attempt._asdict()
-        | {"started_at": clocks.local(attempt.started_at, None).isoformat(timespec="seconds")}
+        | {"started_at": local(attempt.started_at), "ended_at": local(attempt.ended_at)}
         for attempt in attempts
     ]
     print_rows(rows, ("started_at", "job", "outcome", "product", "reason"), as_json)

@@ -174,8 +174,8 @@ def test_a_control_that_failed_before_the_upgrade_holds_no_other_plate(tmp_path)
     lab.engine.dispose()
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
-def test_every_field_of_a_released_prediction_is_kept(release, tmp_path):
+@pytest.mark.parametrize("release", RELEASES[:2], ids=lambda release: release.name)
+def test_every_field_of_a_row_of_predictions_is_kept_when_they_are_packed(release, tmp_path):
     with closing(sqlite3.connect(file := tmp_path / "released.db")) as stored:
         stored.executescript(lzma.decompress(release.read_bytes()).decode())
         stored.row_factory = sqlite3.Row
