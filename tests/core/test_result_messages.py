@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -32,3 +33,9 @@ def test_a_probability_keeps_every_digit(chance):
     body = encode_results([result_with("R", np.float64(chance))])
     assert json.loads(body)["results"][0]["predictions"][0]["probabilities"] == {"R": chance}
     assert decode_results(body) == [result_with("R", chance)]
+
+
+@pytest.mark.parametrize("body", [b"", b"[]", b'{"format":1}', b'{"format":1,"results":[{}]}'])
+def test_a_body_that_makes_no_sense_is_a_value_error(body):
+    with pytest.raises(ValueError, match=r"truncated|Expected|missing"):
+        decode_results(body)
