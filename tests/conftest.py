@@ -21,7 +21,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-HEAVY_FIXTURES = {"postgresql", "rabbitmq", "browser", "start", "zipapp", "small_disk"}
+HEAVY_FIXTURES = {
+    *("postgresql", "rabbitmq", "browser", "start"),
+    *("zipapp", "small_disk", "maldiquant"),
+}
 SLOW = ("system", "deploy", "cli", "agent", "trainer", "core/broker", "hub/web", "hub/monitoring")
 SLOW += ("hub/labels/test_fuzzing.py", "core/spectra/readers/test_fuzzing.py")
 SLOW += ("hub/reporting/test_histories.py", "core/models/test_markers.py", "hub/validation")
