@@ -69,6 +69,11 @@ def carry(engine, watched, processes, spectra):
     return (1000 * np.subtract(list(map(cpu_seconds, processes)), before) / spectra).tolist()
 
 
+def check_reports(lis):
+    if len(lis.messages) < (expected := (WARM_UP + TIMED) // 2):
+        raise SystemExit(f"the LIS has {len(lis.messages)} reports for {expected} isolates")
+
+
 def table_sizes(engine):
     with engine.connect() as connection:
         return dict(connection.exec_driver_sql(TABLE_SIZES).all())
@@ -94,6 +99,7 @@ def network(stack, models=50):
     carry(fleet.engine, watched, processes, WARM_UP)
     before, told = table_sizes(fleet.engine), len(lis.messages)
     costs = carry(fleet.engine, watched, processes, TIMED)
+    check_reports(lis)
     grown = {
         name: (size - before[name]) / TIMED / 1000
         for name, size in table_sizes(fleet.engine).items()
@@ -115,6 +121,7 @@ def watch(stack, models=25):
     where = "--home", home, "--config", config
     maldiwatch("models", "add", *files, *where)
     maldiwatch("models", "promote", *files, "--site", "local", "--reason", "a benchmark", *where)
+    maldiwatch("references", "build", shoot(WARM_UP), "--site", "local", *where)
     command = [*COMMAND, "watch", watched, "--port", str(free_port()), *where]
     process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
     stack.callback(process.terminate)
@@ -122,6 +129,7 @@ def watch(stack, models=25):
     engine = open_database(sqlite_url(home / "maldiwatch.db"))
     carry(engine, watched, [process], WARM_UP)
     (cost,) = carry(engine, watched, [process], TIMED)
+    check_reports(lis)
     row = [cost, len(lis.messages), peak_megabytes(process)]
     print_table(f"`watch`, {models} models", ("CPU ms a spectrum", "reports", "peak MB"), [row])
     return cost
