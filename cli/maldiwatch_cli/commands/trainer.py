@@ -56,7 +56,7 @@ def trainer(
 
 def _show(attempts: Sequence[Attempt], clocks: Clocks, as_json: bool) -> None:
     def local(moment: datetime | None) -> str | None:
-        return moment and clocks.local(moment, None).isoformat(timespec="seconds")
+        return clocks.local(moment, None).isoformat(timespec="seconds") if moment else None
 
     rows = [
         attempt._asdict()
