@@ -5,6 +5,7 @@ import threading
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 from typer.testing import CliRunner
 
 from maldiwatch.errors import Refusal, UsageError
@@ -97,7 +98,7 @@ def test_with_only_markers_the_ticker_says_what_it_knows(ward, capsys):
         (result,) = ward.results(name, strain, spots=1)
         ward.lab.record(result)
         (marker,) = result.predictions
-        unfit = replace(marker, status="not_applicable", label=None, reason_code="novel")
+        unfit = structs.replace(marker, status="not_applicable", label=None, reason_code="novel")
         ticker.show([replace(result, site="north", predictions=(unfit,))])
         ticker.run(stop)
         return capsys.readouterr().out.partition("good spectrum, 60 peaks; ")[2].strip()

@@ -40,5 +40,5 @@ def test_every_filter_starts_out_answering_to_a_peak(seed):
 
 def test_without_torch_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(UsageError, match=r"maldiwatch\[cnn\]"):
+    with pytest.raises(UsageError, match=r"needs torch: .*pip install '\.\[cnn\]'"):
         Learner.named(Part(name="cnn"))
