@@ -115,6 +115,19 @@ class Laboratory:
         self.record(result, site=site)
         return result
 
+    def count_statements(self, work):
+        from sqlalchemy import event
+
+        statements = []
+
+        def note(*arguments):
+            statements.append(arguments[2])
+
+        event.listen(self.engine, "before_cursor_execute", note)
+        work()
+        event.remove(self.engine, "before_cursor_execute", note)
+        return len(statements)
+
     def identify(self, accession, species, source="laboratory", site="north", **results):
         """The LIS or Biotyper names a specimen's only isolate, and may add `ceftriaxone="R"`."""
         from maldiwatch.labels import ANY_TIME, Label

@@ -7,12 +7,13 @@ ledger was lost, say, or the folder was copied. The spot is then held, which wit
 An archive files its copies under any name, so backfill from another run's folder is only noted.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Text, select
 
 from maldiwatch.files.sample_ids import filed_under
 from maldiwatch.files.shots import is_fid
@@ -31,6 +32,14 @@ from maldiwatch_hub.settings import SiteSettings
 
 OVERTAKING = timedelta(hours=1)
 """How long after a spot's first result an earlier message about it is still expected."""
+
+# With a limit, PostgreSQL looks each spot up in the audit trail's index, and never reads it whole.
+_A_RENAME = (
+    select(audit.audit.c.id)
+    .filter_by(action="rename", subject="result " + results.c.id.cast(Text))
+    .limit(1)
+)
+_CORRECTED = results.c.assigned_id.is_not(None) | _A_RENAME.scalar_subquery().is_not(None)
 
 
 def weigh_copy(connection: Connection, site: SiteSettings, result_id: int, copy: Result) -> None:
@@ -53,24 +62,26 @@ def follow_twins(
     connection: Connection, site: SiteSettings, new: Sequence[tuple[int, Result]]
 ) -> None:
     """An export or fid that comes late states the id that its shot had before a correction."""
-    late = {result.fid_sha1: key for key, result in new if result.outcome == "read"}
+    late = defaultdict(list)
+    for key, result in new:
+        if result.outcome == "read":
+            late[result.fid_sha1].append(key)
     query = select(results).where(
-        results.c.fid_sha1.in_(late), results.c.id.not_in([key for key, _ in new])
+        results.c.fid_sha1.in_(late), results.c.id.not_in([key for key, _ in new]), _CORRECTED
     )
     for twin in connection.execute(query).all():
-        record = records.get_record(connection, late[twin.fid_sha1])
-        is_twin = twin.site == record.site and is_fid(twin) != is_fid(record)
-        corrected = twin.assigned_id or (is_fid(twin) and _was_renamed(connection, twin))
-        if not (is_twin and corrected and twin.isolate_id not in (None, record.isolate_id)):
-            continue
+        for key in late[twin.fid_sha1]:
+            _follow(connection, site, records.get_record(connection, key), twin)
+
+
+def _follow(connection: Connection, site: SiteSettings, record: Record, twin: Record) -> None:
+    is_twin = twin.site == record.site and is_fid(twin) != is_fid(record)
+    leads = twin.assigned_id or is_fid(twin)
+    if is_twin and leads and twin.isolate_id not in (None, record.isolate_id):
         sample_id = twin.assigned_id or twin.sample_id
         identity = identify(site, records.to_result(record), sample_id)
         joined = placement.move(connection, site, record, identity, assigned_id=sample_id)
         _note(connection, "rename", record, joined, before=record.sample_id, after=sample_id)
-
-
-def _was_renamed(connection: Connection, record: Record) -> bool:
-    return any(e.action == "rename" for e in audit.history(connection, f"result {record.id}"))
 
 
 def retrace(connection: Connection, site: SiteSettings, result_id: int, result: Result) -> None:

@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from playwright.sync_api import expect
-from sqlalchemy import event
 
 from maldiwatch.store import audit
 from maldiwatch.store.database import open_database, sqlite_url
@@ -41,15 +40,7 @@ def read(client, path, **query):
 
 
 def count_statements(lab, client, page):
-    statements = []
-
-    def note(*arguments):
-        statements.append(arguments[2])
-
-    event.listen(lab.engine, "before_cursor_execute", note)
-    client.get(f"/{page}").raise_for_status()
-    event.remove(lab.engine, "before_cursor_execute", note)
-    return len(statements)
+    return lab.count_statements(lambda: client.get(f"/{page}").raise_for_status())
 
 
 class TestToday:
